@@ -1,0 +1,41 @@
+# The paper's detector and schedule: Faster R-CNN on ImageNet VGG-16, at stride 16.
+# Its self-training settings are the defaults of add_class_dist_config.
+MODEL:
+  PIXEL_MEAN: [123.675, 116.28, 103.53]
+  PIXEL_STD: [58.395, 57.12, 57.375]
+  BACKBONE:
+    NAME: build_vgg16_backbone
+    FREEZE_AT: 0
+  ANCHOR_GENERATOR:
+    SIZES: [[64, 128, 256, 512]]
+  RPN:
+    IN_FEATURES: [vgg4]
+    PRE_NMS_TOPK_TRAIN: 2000
+    POST_NMS_TOPK_TRAIN: 1000
+    PRE_NMS_TOPK_TEST: 1000
+    POST_NMS_TOPK_TEST: 1000
+  ROI_HEADS:
+    NAME: ClassDistROIHeads
+    IN_FEATURES: [vgg4]
+    BATCH_SIZE_PER_IMAGE: 512
+  ROI_BOX_HEAD:
+    NAME: FastRCNNConvFCHead
+    NUM_FC: 2
+    FC_DIM: 1024
+    POOLER_RESOLUTION: 7
+    CLS_AGNOSTIC_BBOX_REG: true
+INPUT:
+  FORMAT: RGB
+  MIN_SIZE_TRAIN: [500, 800]
+  MIN_SIZE_TRAIN_SAMPLING: range
+  MAX_SIZE_TRAIN: 1333
+  MIN_SIZE_TEST: 800
+  MAX_SIZE_TEST: 1333
+SOLVER:
+  BASE_LR: 0.016
+  MOMENTUM: 0.9
+  WEIGHT_DECAY: 0.0001
+  WARMUP_ITERS: 200
+  STEPS: []
+  MAX_ITER: 46000
+  CHECKPOINT_PERIOD: 1000

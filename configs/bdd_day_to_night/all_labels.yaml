@@ -1,0 +1,5 @@
+# The upper bound: the target step learns the night's own labels in place of pseudo-labels.
+_BASE_: class_dist.yaml
+CLASS_DIST:
+  TARGET_LABELS: supervised
+OUTPUT_DIR: output/bdd_day_to_night/all_labels

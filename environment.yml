@@ -1,0 +1,35 @@
+# The environment that ./run builds. It also works with `conda env create`.
+name: class-dist
+channels:
+  - conda-forge
+dependencies:
+  - python 3.12.*
+  - detectron2 0.6.*
+  - pytorch 2.10.*
+  - torchvision
+  - setuptools <82  # Detectron2 0.6 imports pkg_resources
+  - fvcore
+  - openai-clip
+  - httpx
+  - huggingface_hub
+  - safetensors
+  - numpy
+  - scikit-learn
+  - py-opencv * headless*
+  - pillow
+  - pyyaml
+  - inflect
+  - diskcache
+  - platformdirs
+  - filelock
+  - inflection
+  - tabulate
+  - tqdm
+  - pip
+  # Development
+  - pytest
+  - pytest-xdist
+  - hypothesis
+  - ruff
+  - mypy
+  - types-pyyaml

@@ -1,0 +1,5 @@
+import sys
+
+from class_dist.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,96 @@
+"""`adapt`: from a source and a target to an adapted detector, with no config."""
+
+import logging
+import os
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from class_dist.engine.forecast import forecast_seconds
+from class_dist.engine.recipe import describe, recipe_for, tailor
+from class_dist.engine.run_data import load_run_data
+from class_dist.engine.run_folder import BURN_IN, FINAL, RunFolder
+from class_dist.engine.runs import load_models, run_log
+from class_dist.engine.trainer import ClassDistTrainer
+from class_dist.errors import UserError
+from class_dist.report.before_after import draw_detections
+from class_dist.settings import CONFIGS, load_config, resolved
+
+logger = logging.getLogger(__name__)
+
+Data = str | Path
+
+
+def unused_folder(stem: str) -> Path:
+    """output/<stem>, or with the first number that makes it new."""
+    names = (Path("output", stem if n == 1 else f"{stem}-{n}") for n in count(1))
+    return next(name for name in names if not name.exists())
+
+
+def adapt(
+    source: Data,
+    target: Data,
+    *,
+    val: Data | None = None,
+    test: Data | None = None,
+    output: Data | None = None,
+    config_file: Data | None = None,
+    overrides: Sequence[Any] = (),
+    resume: bool = False,
+) -> dict[str, Any]:
+    """Train on `source`, adapt to `target`, and score on `val` and `test` if given.
+
+    Without `config_file`, the recipe is fitted to the hardware and the data, around the KEY, VALUE
+    pairs in `overrides`. Returns the paths written, and the scores `before` and `after` adapting.
+    """
+    device = resolved(load_config(config_file or "", overrides)).MODEL.DEVICE
+    cfg = resolved(load_config(config_file or CONFIGS / recipe_for(device).config, overrides))
+    named = {"TRAIN_LABEL": source, "TRAIN_UNLABEL": target, "VAL": val, "TEST": test}
+    # A config's own test sets belong to its own source and target.
+    for key, data in named.items():
+        if data or f"DATASETS.{key}" not in overrides[::2]:
+            cfg.DATASETS[key] = (str(data),) if data else ()
+    if output is None and "OUTPUT_DIR" not in overrides[::2]:
+        if resume:
+            raise UserError("--resume needs --output, the folder of the run to continue.")
+        output = unused_folder("adapt")
+    cfg.OUTPUT_DIR = os.path.abspath(output or cfg.OUTPUT_DIR)
+    if not resume:
+        RunFolder(cfg.OUTPUT_DIR).refuse_overwrite()
+
+    with run_log(cfg.OUTPUT_DIR):
+        data = load_run_data(cfg)
+        if not config_file:
+            tailor(cfg, data, stated=overrides[::2])
+        logger.info("%s", describe(cfg))
+        trainer = ClassDistTrainer(cfg, data)
+        trainer.resume_or_load(resume)
+        minutes = max(1, round(forecast_seconds(trainer) / 60))
+        logger.info("This will take about %d min. The run is in %s.", minutes, cfg.OUTPUT_DIR)
+        trainer.train()
+        return _outcome(trainer)
+
+
+def _outcome(trainer: ClassDistTrainer) -> dict[str, Any]:
+    cfg, folder, after = trainer.cfg, trainer.folder, next(iter(trainer.models.values()))
+    models = {"after adapting" if trainer.teacher else "source only": after}
+    if trainer.teacher and (folder.path / BURN_IN).exists():
+        before = load_models(cfg, folder.path / BURN_IN)[0]["student"]
+        models = {"before adapting": before} | models
+    picture = folder.path / "detections.png"
+    draw_detections(picture, cfg, models, trainer.data.target or trainer.data.source)
+
+    def scores(iterations: int, prefix: str) -> dict[str, float]:
+        rows = [row for row in folder.metrics() if row["iteration"] == iterations - 1]
+        pairs = [pair for row in rows for pair in row.items() if pair[0].startswith(prefix)]
+        return {key.removeprefix(prefix): value for key, value in pairs}
+
+    return {
+        "output": str(folder.path),
+        "model": str(folder.path / FINAL),
+        "picture": str(picture),
+        "before": scores(min(trainer.burn_in, trainer.max_iter), "bbox_student/"),
+        "after": scores(trainer.max_iter, "bbox/"),
+        "mark": trainer.mark,
+    }

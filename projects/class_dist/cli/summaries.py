@@ -1,0 +1,61 @@
+"""Each command's result as text for people."""
+
+from typing import Any
+
+from tabulate import tabulate
+
+from class_dist.report.tables import class_table, score_table
+
+Result = dict[str, Any]
+
+
+def adaptation(result: Result) -> str:
+    before, after = result["before"], result["after"]
+    if before and after:
+        table = score_table({"before adapting": before, "after adapting": after})
+        verdict = (
+            f"AP50 on the test set:\n{table}\n\nmAP50 changed by {after['AP50'] - before['AP50']:+.1f}"
+            " since the end of burn-in. That includes the effect of training for longer;\n"
+            "CLASS_DIST.TARGET_LABELS none runs the control."
+        )
+    elif before or after:
+        verdict = f"AP50 on the test set:\n{score_table({'AP50': before or after})}"
+    else:
+        verdict = "Whether adapting helped is not measured: that takes labelled images in --test."
+    mark = f"\nThis run is {result['mark']}: it used the target's labels." * bool(result["mark"])
+    return f"{verdict}{mark}\n\nDetector: {result['model']}\nPicture:  {result['picture']}"
+
+
+def inspection(result: Result) -> str:
+    lines = [f"Format: {result['format']}" + f", split {result['split']}" * bool(result["split"])]
+    lines += [f"It also holds {name}: add ::format={name}" for name in result["other_formats"]]
+    if result["labelled"]:
+        lines += [
+            f"Images: {result['images']:,}, of which {result['images_without_boxes']:,} have no boxes",
+            f"Ignored boxes (crowd or difficult): {result['ignored']:,}",
+            "",
+            class_table({"boxes": dict.fromkeys(result["classes"], 0) | result["boxes"]}, digits=0),
+        ]
+    else:
+        lines += [f"Images: {result['images']:,}, without labels"]
+    sizes = [{"pixels": name} | spread for name, spread in result["sizes"].items()]
+    lines += ["", tabulate(sizes, headers="keys"), ""]
+    problems = result["problems"].lines()
+    lines += ["Problems (--json names every one):", *problems] if problems else ["No problems."]
+    if "drawn" in result:
+        lines += ["", "Drawn:", *result["drawn"]]
+    return "\n".join(lines)
+
+
+def ratios(result: Result) -> str:
+    text = class_table(
+        {key: result[key] for key in ("source", "predicted", "true") if key in result}
+    )
+    if kl := result.get("kl"):
+        text += f"\n\nKL from the true ratio: source {kl['source']:.3f}, "
+        text += f"{result['estimator']} {kl['predicted']:.3f}"
+    return text
+
+
+def scores(result: Result) -> str:
+    return score_table({"AP50": result})

@@ -1,0 +1,82 @@
+"""Every setting that class-dist adds to Detectron2's, with the paper's symbol."""
+
+from detectron2.config import CfgNode
+
+from class_dist.data.catalog import register_builtins
+from class_dist.modeling import backbones, rcnn, roi_heads, rpn  # noqa: F401  (registers them)
+from class_dist.ratios.embedding import CLIP_WEIGHTS
+
+FORMAT_VERSION = 1
+
+
+def add_class_dist_config(cfg: CfgNode) -> None:
+    """Add the keys to `cfg`, with the paper's values, and the built-in datasets to the catalog."""
+    register_builtins()
+
+    # Each dataset is a catalog name or a path. DATASETS.TEST is scored and steers nothing.
+    cfg.DATASETS.TRAIN_LABEL = ()  # The source. If empty, DATASETS.TRAIN.
+    cfg.DATASETS.TRAIN_UNLABEL = ()  # The target. It needs no labels.
+    cfg.DATASETS.VAL = ()  # Source validation, scored under val/.
+
+    # Images in one iteration, over all processes.
+    cfg.SOLVER.IMG_PER_BATCH_LABEL = 16
+    cfg.SOLVER.IMG_PER_BATCH_UNLABEL = 16
+
+    cfg.SEMISUPNET = CfgNode()
+    cfg.SEMISUPNET.BURN_UP_STEP = 4000  # Source-only iterations; SOLVER.MAX_ITER includes them.
+    cfg.SEMISUPNET.EMA_KEEP_RATE = 0.9996  # α
+    cfg.SEMISUPNET.UNSUP_LOSS_WEIGHT = 2.0  # λ
+
+    cfg.CLASS_DIST = own = CfgNode()
+    own.FORMAT_VERSION = FORMAT_VERSION  # Of the config.yaml in a run folder.
+    # What the target step learns from: "pseudo" labels, "none" (the source-only baseline), or
+    # the target's own labels ("supervised", an upper bound).
+    own.TARGET_LABELS = "pseudo"
+
+    # Classes. Names match whatever their letter case, and RENAME applies first.
+    own.RENAME = ()  # (old, new) pairs, for every dataset. Give two the same name to merge them.
+    own.DROP = ()
+    own.CLASSES = ()  # The classes to detect. If empty, all that have boxes in the source.
+
+    # The target's class ratio r: "predicted", "source", the path of a class_ratios.json, or
+    # "true", which reads the target's labels and marks the run as oracle.
+    own.RATIO = "predicted"
+    own.ESTIMATOR = "squared"  # Or "merged", "absolute", "relative".
+    own.PROMPTS = ()  # (class, text) pairs that replace "a photo of {plural}".
+    own.CLIP_WEIGHTS = CLIP_WEIGHTS  # A Hugging Face repository or a .safetensors file.
+
+    # Objects per target image n_o: "dynamic" (Algorithm 1) or the "source"'s.
+    own.COUNT = "dynamic"
+    own.TAU = 0.6  # τ: the mean score that the pseudo-labels must keep.
+    own.COUNT_STEP = 0.1  # Δn_o
+    own.COUNT_CAP = 0.0  # n_o stays within this multiple of the source's. 0 for no cap.
+
+    own.MIN_THRESHOLD = 0.05
+    own.THRESHOLD_PERIOD = 500  # Iterations between updates.
+    own.THRESHOLD_IMAGES = 10000  # n_u: the most target images scored for one update.
+    own.RELIABLE_FRACTION = 0.2  # The best-scoring share of each class's allowance.
+
+    own.TEMPERATURE = 0.5  # Divides the teacher's logits in the loss on unreliable labels.
+    # An unreliable label becomes reliable when the teacher's means over its proposals reach both.
+    own.PROMOTE_SCORE = 0.8
+    own.PROMOTE_IOU = 0.8
+
+    # The strong view. INPUT.* describes the weak and test views.
+    own.STRONG_LONG_SIDE = (512, 1536)  # A range in pixels, drawn from in steps of 32.
+    own.ERASE = (0.7, 0.5, 0.3)  # The chance of each noise erasing, on target images.
+
+    # For the VGG-16 and ResNet-18 backbones: "imagenet", a Hugging Face repository, a
+    # .safetensors file, or "" for a random start. Detectron2's backbones use MODEL.WEIGHTS.
+    own.BACKBONE_WEIGHTS = "imagenet"
+    own.BURN_IN_WEIGHTS = ""  # Another run's model_burn_in.pth, to start where its burn-in ended.
+    own.OPTIMIZER = "sgd"  # Or "adamw".
+    # The most images that one process puts through the network at once; gradients accumulate
+    # over the rest of its batch. 0 for the whole batch on a GPU, and one image on a CPU.
+    own.IMS_PER_PASS = 0
+    own.KEEP_CHECKPOINTS = 2  # Periodic ones. The burn-in and final checkpoints always stay.
+
+    cfg.MODEL.META_ARCHITECTURE = "ClassDistRCNN"
+    cfg.MODEL.PROPOSAL_GENERATOR.NAME = "ClassDistRPN"
+    cfg.MODEL.DEVICE = "auto"  # CUDA where there is one, else the CPU.
+    cfg.MODEL.ROI_HEADS.SCORE_THRESH_TEST = 0.001
+    cfg.SEED = 0

@@ -1,0 +1,95 @@
+"""From a catalog name or a path to a checked dataset."""
+
+import difflib
+import os
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from class_dist.data.builtin import BUILTINS
+from class_dist.data.cleaning import clean
+from class_dist.data.dataset import Dataset
+from class_dist.data.listing import Request, Role
+from class_dist.data.readers import READERS
+from class_dist.errors import UserError
+
+
+def datasets_root() -> Path:
+    return Path(os.environ.get("DETECTRON2_DATASETS", "datasets")).expanduser()
+
+
+def load_dataset(
+    name: str | Path, role: Role = "train", *, labels: bool = True, verify: bool = True
+) -> Dataset:
+    """Read a dataset, and check it against its images.
+
+    Args:
+        name: a catalog name, or a path with any options, as in `data::format=voc,split=val`.
+            A relative path is looked for here, then under $DETECTRON2_DATASETS.
+        role: picks the split, where the path holds several and states none.
+        labels: False reads the images alone.
+        verify: False skips decoding the images where the labels fix their sizes.
+    """
+    name = str(name)
+    # Nothing is in the catalog before Detectron2 is imported, and importing it takes seconds.
+    if "detectron2.data" in sys.modules or (name not in BUILTINS and not _find(name)):
+        from class_dist.data import catalog
+
+        if name in catalog.DatasetCatalog:
+            return catalog.load_registered(name, role, labels, verify)
+    return load_location(name, name, role, labels, verify)
+
+
+def _find(location: str) -> Path | None:
+    path = Path(location.partition("::")[0]).expanduser()
+    found = [
+        place for place in (path, datasets_root() / path) if location and os.path.exists(place)
+    ]
+    return Path(os.path.abspath(found[0])) if found else None
+
+
+def _locate(location: str) -> tuple[Path, str]:
+    """The path and the options of a built-in name or of a path with options."""
+    if builtin := BUILTINS.get(location):
+        return (datasets_root() / builtin.folder).absolute(), builtin.options
+    if path := _find(location):
+        return path, location.partition("::")[2]
+    near = difflib.get_close_matches(location, BUILTINS, n=1, cutoff=0.8)
+    raise UserError(
+        f"{location} is not a catalog name, and not a path here or under {datasets_root()} "
+        f"($DETECTRON2_DATASETS).{f' Did you mean {near[0]}?' if near else ''}"
+    )
+
+
+def load_location(name: str, location: str, role: Role, labels: bool, verify: bool) -> Dataset:
+    """`load_dataset`, without asking the catalog."""
+    path, stated = _locate(location)
+    pairs = (option.partition("=") for option in stated.split(",") if option.strip())
+    options = {key.strip().lower(): value.strip() for key, _, value in pairs}
+    format = options.pop("format", "").lower()
+    if format and format not in READERS:
+        raise UserError(f"{name}: the formats are {', '.join(READERS)}; not {format!r}.")
+    request = Request(path, role, labels, options)
+    if location in BUILTINS and not (path.exists() and READERS[format].matches(request)):
+        raise UserError(f"{name} is missing from {path}. {BUILTINS[location].download}")
+
+    format, *others = [format] if format else _recognise(request)
+    if unknown := options.keys() - READERS[format].OPTIONS:
+        known = ", ".join(("format", *READERS[format].OPTIONS))
+        raise UserError(f"{name}: the options for {format} are {known}; not {min(unknown)!r}.")
+    dataset = clean(name, format, READERS[format].read(request), request, verify)
+    return replace(dataset, other_formats=others)
+
+
+def _recognise(request: Request) -> list[str]:
+    formats = [name for name, reader in READERS.items() if reader.matches(request)]
+    if not formats:
+        raise UserError(
+            f"{request.path} holds no images, no videos and no labels of a known format."
+        )
+    # Any folder with images can be read as images, and any JSON file is tried as COCO.
+    return (
+        formats[:1]
+        if request.path.is_file()
+        else [formats[0], *(f for f in formats[1:] if f != "images")]
+    )

@@ -1,0 +1,139 @@
+"""COCO JSON, as the official files and the usual labelling tools write it."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from class_dist.data.folders import images_among, list_files, name_key, with_suffix
+from class_dist.data.listing import Box, Entry, Listing, Request
+from class_dist.data.readers.values import flag, id_key, number
+from class_dist.errors import UserError
+from class_dist.files import opening, read_json, reading
+
+OPTIONS = ("split", "images")
+_COCO_KEY = re.compile(rb'"(images|annotations|categories)"\s*:\s*\[')
+
+
+def _label_files(request: Request) -> list[Path]:
+    files = with_suffix(request.files, ".json")
+    if request.path.is_file():
+        return files
+    near = [file for file in files if request.path in file.parents[:3]]
+    return [file for file in near if _COCO_KEY.search(opening(file))]
+
+
+def matches(request: Request) -> bool:
+    return bool(_label_files(request))
+
+
+def read(request: Request) -> Listing:
+    files = _label_files(request) if request.path.is_dir() else [request.path]
+    # The official download has captions_* and person_keypoints_* beside instances_*.
+    files = [file for file in files if file.name.startswith("instances")] or files
+    if len(files) == 1 and request.path.is_dir() and not request.labels:
+        # Which images someone happened to label must not decide which are adapted to.
+        return Listing.of_images(request.in_split(request.images))
+    if len(files) == 1 and "split" not in request.options:
+        file = files[0]
+    else:
+        root = request.path if request.path.is_dir() else request.path.parent
+        one_each = len({file.parent for file in files}) == len(files) > 1
+        file = request.choose_split(
+            {str(f.parent.relative_to(root)) if one_each else _split_name(f): f for f in files}
+        )
+    data = read_json(file)
+    if not isinstance(data, dict) or "images" not in data:
+        raise UserError(f'{file} is not a COCO dataset: it has no "images" list.')
+    with reading(file):
+        return _listing(file, data, request)
+
+
+def _split_name(file: Path) -> str:
+    return file.stem.removeprefix("instances_")
+
+
+def _listing(file: Path, data: dict[str, Any], request: Request) -> Listing:
+    images = data["images"]
+    paths = _locate(file, [image["file_name"] for image in images], request.options.get("images"))
+    if not request.labels or data.get("annotations") is None:
+        return Listing.of_images(paths)
+
+    names = {id_key(c["id"]): str(c["name"]).strip() for c in data["categories"]}
+    boxes: dict[str, list[Box]] = {id_key(image["id"]): [] for image in images}
+    if len(boxes) < len(images) or len(names) < len(data["categories"]):
+        raise UserError(f"{file} gives two images, or two categories, the same id.")
+    used = set()
+    for position, label in enumerate(data["annotations"], 1):
+        image, category = id_key(label["image_id"]), id_key(label["category_id"])
+        corners = _corners(label)
+        if image not in boxes or category not in names or corners is None:
+            lacking = "a box" if corners is None else "a listed image or category"
+            request.problems.add(f"annotation without {lacking}, left out", f"number {position}")
+            continue
+        used.add(category)
+        ignored = flag(label.get("iscrowd")) or flag(label.get("ignore"))
+        boxes[image].append(Box(*corners, names[category], ignored))
+
+    # Roboflow lists the project itself as an unused parent of the real classes.
+    parents = {c.get("supercategory") for c in data["categories"] if id_key(c["id"]) in used}
+    categories = {
+        c["id"]: names[id_key(c["id"])]
+        for c in data["categories"]
+        if id_key(c["id"]) != "0" or "0" in used or c["name"] not in parents
+    }
+    entries = [
+        Entry(path, boxes[id_key(image["id"])], _size(image), image["id"])
+        for image, path in zip(images, paths, strict=True)
+    ]
+    return Listing(entries, list(categories.values()), sizes_binding=True, categories=categories)
+
+
+def _size(image: dict[str, Any]) -> tuple[int, int] | None:
+    width, height = (round(number(image.get(side) or 0)) for side in ("width", "height"))
+    return (width, height) if width > 0 and height > 0 else None
+
+
+def _corners(label: dict[str, Any]) -> tuple[float, float, float, float] | None:
+    if label.get("bbox"):
+        x, y, width, height = map(number, label["bbox"][:4])
+        return x, y, x + width, y + height
+    if isinstance(polygons := label.get("segmentation"), list) and any(polygons):
+        points = [number(value) for polygon in polygons for value in polygon]
+        return min(points[::2]), min(points[1::2]), max(points[::2]), max(points[1::2])
+    return None
+
+
+def _locate(file: Path, names: Sequence[str], stated: str | None) -> list[str]:
+    """Each image's path, looked for where the exporting tools put them."""
+    split, here = _split_name(file), file.parent
+    # A labels folder has its images beside it.
+    bases = [here, here.parent] if here.name.lower().startswith(("annot", "label")) else [here]
+    below = [file.stem, f"images/{split}", split, "", "images", "data", "JPEGImages"]
+    roots = [base / folder for folder in below for base in bases]
+    roots = [Path(stated).expanduser().absolute()] if stated else [r for r in roots if r.is_dir()]
+    names = [name.replace("\\", "/") for name in names]
+    sample = names[:: max(1, len(names) // 50)]
+    root = max(roots, key=lambda folder: sum(os.path.isfile(folder / name) for name in sample))
+    paths = [os.path.normpath(os.path.join(root, name)) for name in names]
+    missing = [index for index, path in enumerate(paths) if not os.path.isfile(path)]
+    if missing and root.is_dir():
+        # Label Studio records paths in its own storage, and other systems differ in letter case
+        # and Unicode form. The file name then decides, if it is unique on both sides.
+        on_disk, listed = defaultdict(list), defaultdict(list)
+        for image in images_among(list_files(root)):
+            on_disk[_name_key(image.name)].append(str(image))
+        for index, name in enumerate(names):
+            listed[_name_key(name)].append(index)
+        for index in missing:
+            key = _name_key(names[index])
+            if len(on_disk[key]) == 1 and len(listed[key]) == 1:
+                paths[index] = on_disk[key][0]
+    return paths
+
+
+def _name_key(name: str) -> str:
+    return name_key(unquote(name).rsplit("/", 1)[-1])

@@ -1,0 +1,51 @@
+"""Values in label files, however they were typed."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from class_dist.errors import UserError
+from class_dist.files import read_lines
+
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+
+
+def number(value: Any) -> float:
+    """A coordinate, also from text with a decimal comma."""
+    return float(value.replace(",", ".") if isinstance(value, str) else value)
+
+
+def flag(value: Any) -> bool:
+    return str(value).strip().lower() in ("1", "1.0", "true", "yes")
+
+
+def id_key(value: Any) -> str:
+    """Converters write one id as 7, 7.0 or "7"."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+
+
+def numeric_rows(path: Path, columns: int) -> list[tuple[int, list[float]]]:
+    """Rows of at least `columns` numbers with their line numbers, below any title or header."""
+    rows: list[tuple[int, list[float]]] = []
+    heading = []
+    for line, text in read_lines(path):
+        # A comma separates only where nothing else does; otherwise it is a decimal mark.
+        cells = [cell.strip("\",'") for cell in re.split(r"[\s;|]+", text)]
+        if len(cells := list(filter(None, cells))) < columns:
+            cells = re.findall(r"[^\s;|,\"']+", text)
+        numbers = [number(cell) for cell in cells if _NUMBER.fullmatch(cell)]
+        if not cells or text.startswith("#"):
+            continue
+        if len(numbers) == len(cells) >= columns:
+            rows.append((line, numbers))
+        elif not rows and len(numbers) < min(len(cells), 4):
+            heading.append((line, text))
+        else:
+            raise _not_a_row(path, line, text, columns)
+    if heading and not rows:
+        raise _not_a_row(path, *heading[0], columns)
+    return rows
+
+
+def _not_a_row(path: Path, line: int, text: str, columns: int) -> UserError:
+    return UserError(f"{path}, line {line}: expected {columns} or more numbers, not {text[:80]!r}.")

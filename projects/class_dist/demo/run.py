@@ -1,0 +1,29 @@
+"""The demo: `adapt` on generated scenes."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from class_dist.adaptation import adapt, unused_folder
+from class_dist.demo.scenes import write_scenes
+from class_dist.engine.run_folder import RunFolder
+from class_dist.settings import CONFIGS
+
+logger = logging.getLogger(__name__)
+
+
+def run_demo(output: str | Path | None = None, overrides: Sequence[Any] = ()) -> dict[str, Any]:
+    """Generate the scenes in `output`/scenes, adapt from day to dusk, and return as `adapt` does."""
+    output = Path(output or unused_folder("demo"))
+    RunFolder(output).refuse_overwrite()
+    scenes = output / "scenes"
+    logger.info("Generating country scenes by day and town scenes at dusk in %s.", scenes)
+    return adapt(
+        write_scenes(scenes / "day", 200, seed=1, dusk=False),
+        write_scenes(scenes / "dusk", 200, seed=2, dusk=True, labelled=False),
+        test=write_scenes(scenes / "dusk_test", 100, seed=3, dusk=True),
+        output=output,
+        config_file=CONFIGS / "demo.yaml",
+        overrides=overrides,
+    )

@@ -1,0 +1,81 @@
+"""The folder of a run. Only the main process writes to it."""
+
+import json
+import re
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from class_dist.engine.checkpoints import Checkpoint, write_checkpoint
+from class_dist.errors import UserError
+from class_dist.files import read_lines, write_text
+
+BURN_IN, FINAL = "model_burn_in.pth", "model_final.pth"
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path)
+        self.metrics_file = self.path / "metrics.json"
+        self._pointer = self.path / "last_checkpoint"
+
+    def refuse_overwrite(self) -> None:
+        """Raise if there is a run to lose. A start that failed before training leaves none."""
+        has_metrics = self.metrics_file.is_file() and self.metrics_file.stat().st_size
+        if has_metrics or self._pointer.exists() or any(self.path.glob("model_*.pth")):
+            raise UserError(
+                f"{self.path} already holds a run. Continue it with --resume, or choose another "
+                "output folder."
+            )
+
+    def lock(self) -> FileLock:
+        """Keep other runs out, until the lock is released or this process ends."""
+        lock = FileLock(self.path / ".lock", blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise UserError(f"Another run is using {self.path}.") from None
+        except OSError as error:
+            raise UserError(f"Cannot write to {self.path}: {error.strerror}.") from error
+        return lock
+
+    def _periodic(self) -> list[Path]:
+        return sorted(p for p in self.path.glob("*") if re.fullmatch(r"model_\d{7,}\.pth", p.name))
+
+    def last_checkpoint(self) -> Path | None:
+        if self._pointer.exists():
+            for _, name in read_lines(self._pointer):
+                if (self.path / name).exists():
+                    return self.path / name
+        # The pointer is gone, or the run was killed just before its first one was written.
+        saved = [path for path in (self.path / BURN_IN, self.path / FINAL) if path.exists()]
+        return max(saved + self._periodic(), key=lambda p: p.stat().st_mtime_ns, default=None)
+
+    def save(self, name: str, checkpoint: Checkpoint, keep: int) -> None:
+        """Older checkpoints go only once this one is whole and `last_checkpoint` names it."""
+        write_checkpoint(self.path / name, checkpoint)
+        write_text(self._pointer, name)
+        older = [path for path in self._periodic() if path.name != name]
+        for path in older[::-1][keep - (name not in (BURN_IN, FINAL)) :]:
+            path.unlink()
+
+    def write_config(self, text: str) -> None:
+        """Write config.yaml. One that says something else is kept, as config.N.yaml."""
+        path = self.path / "config.yaml"
+        if path.exists() and path.read_bytes() != text.encode():
+            spare = (self.path / f"config.{number}.yaml" for number in count(1))
+            path.rename(next(name for name in spare if not name.exists()))
+        write_text(path, text)
+
+    def metrics(self) -> list[dict[str, Any]]:
+        if not self.metrics_file.exists():
+            return []
+        # A kill can leave the last line cut short.
+        return [json.loads(text) for _, text in read_lines(self.metrics_file) if text.endswith("}")]
+
+    def rewind_metrics(self, iterations: int) -> None:
+        """Drop what was logged after the checkpoint, since those iterations will run again."""
+        kept = [row for row in self.metrics() if row["iteration"] < iterations]
+        write_text(self.metrics_file, "".join(json.dumps(row) + "\n" for row in kept))

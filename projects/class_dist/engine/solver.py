@@ -1,0 +1,44 @@
+"""The optimiser and its learning rate."""
+
+import bisect
+import math
+
+import torch
+from detectron2.config import CfgNode
+from detectron2.solver.build import get_default_optimizer_params, maybe_add_gradient_clipping
+
+
+def build_optimizer(cfg: CfgNode, model: torch.nn.Module) -> torch.optim.Optimizer:
+    solver = cfg.SOLVER
+    groups = get_default_optimizer_params(
+        model,
+        base_lr=solver.BASE_LR,
+        weight_decay_norm=solver.WEIGHT_DECAY_NORM,
+        bias_lr_factor=solver.BIAS_LR_FACTOR,
+        weight_decay_bias=solver.WEIGHT_DECAY_BIAS,
+    )
+    shared = {"lr": solver.BASE_LR, "weight_decay": solver.WEIGHT_DECAY}
+    if cfg.CLASS_DIST.OPTIMIZER == "adamw":
+        adamw = maybe_add_gradient_clipping(cfg, torch.optim.AdamW)
+        optimizer = adamw(groups, fused=True, **shared)
+    else:
+        sgd = maybe_add_gradient_clipping(cfg, torch.optim.SGD)
+        optimizer = sgd(groups, momentum=solver.MOMENTUM, nesterov=solver.NESTEROV, **shared)
+    for group in optimizer.param_groups:
+        group["initial_lr"] = group["lr"]
+    return optimizer
+
+
+def rate_factor(solver: CfgNode, iteration: int, phase_start: int) -> float:
+    """Detectron2's schedule over the whole run, times a warm-up from the start of each phase.
+
+    It keeps no state, so a resumed or lengthened run needs none.
+    """
+    if solver.LR_SCHEDULER_NAME == "WarmupCosineLR":
+        factor = (1 + math.cos(math.pi * iteration / solver.MAX_ITER)) / 2
+    else:
+        factor = solver.GAMMA ** bisect.bisect_right(sorted(solver.STEPS), iteration)
+    if (done := iteration - phase_start) < solver.WARMUP_ITERS:
+        progress = done / solver.WARMUP_ITERS if solver.WARMUP_METHOD == "linear" else 0
+        factor *= solver.WARMUP_FACTOR + (1 - solver.WARMUP_FACTOR) * progress
+    return factor

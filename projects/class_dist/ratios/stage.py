@@ -1,0 +1,95 @@
+"""The offline stage: a labelled source and target images in, class ratios out."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from class_dist.data.dataset import Dataset, class_indices
+from class_dist.errors import UserError
+from class_dist.files import read_json, reading
+from class_dist.ratios.embedding import Embedder
+from class_dist.ratios.estimators import estimate_ratios, normalised
+from class_dist.ratios.prompts import prompts_for
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class ClassRatios:
+    """The content of class_ratios.json. Both ratios map class names to shares that sum to 1."""
+
+    source: dict[str, float]
+    predicted: dict[str, float]  # The ratio to use for the target, wherever it came from.
+    estimator: str  # An estimator's name, "source", "true" or "file".
+    prompts: list[str] = field(default_factory=list)
+    format_version: int = FORMAT_VERSION
+
+    @property
+    def oracle(self) -> bool:
+        return self.estimator == "true"
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), indent=2, ensure_ascii=False) + "\n"
+
+
+def _named(classes: Sequence[str], counts: np.ndarray) -> dict[str, float]:
+    return dict(zip(classes, normalised(counts).tolist(), strict=True))
+
+
+def labelled_ratio(dataset: Dataset) -> dict[str, float]:
+    counts = dataset.counts().sum(axis=0)
+    if not counts.any():
+        raise UserError(f"{dataset.name} has no boxes of {', '.join(dataset.classes)}.")
+    return _named(dataset.classes, counts)
+
+
+def predict_ratios(
+    source: Dataset,
+    target: Dataset,
+    estimator: str = "squared",
+    prompts: Mapping[str, str] | None = None,
+    embedder: Embedder | None = None,
+) -> ClassRatios:
+    """The target's ratio of the source's classes, from the target's images alone."""
+    source = source.with_classes([name for name, n in source.boxes_per_class().items() if n])
+    source_ratio = labelled_ratio(source)
+    texts = prompts_for(source.classes, prompts or {})
+    if len(source.classes) == 1:
+        return ClassRatios(source_ratio, source_ratio, estimator)
+    if len(source.records) <= len(source.classes) + 1:
+        raise UserError(
+            f"{len(source.records)} source images are too few to fit a regression on "
+            f"{len(source.classes)} classes. Add images, or train with CLASS_DIST.RATIO source."
+        )
+    embedder = embedder or Embedder()
+    prompt_vectors = embedder.texts(texts)
+
+    def similarities(dataset: Dataset) -> np.ndarray:
+        files = [record["file_name"] for record in dataset.records]
+        return 100 * (embedder.images(files) @ prompt_vectors.T)
+
+    ratio = estimate_ratios(similarities(source), source.counts(), similarities(target))[estimator]
+    return ClassRatios(source_ratio, _named(source.classes, ratio), estimator, texts)
+
+
+def read_ratios(path: Path, source: Dataset) -> ClassRatios:
+    """A class_ratios.json, or a plain {class: weight} object, over the classes of `source`."""
+    content = read_json(path)
+    with reading(path):
+        ours = isinstance(content.get("predicted"), dict)
+        if ours and content.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
+            raise ValueError("a newer class-dist wrote it.")
+        weights = content["predicted"] if ours else content
+        places = class_indices(source.classes, list(weights))
+        if -1 in places:
+            raise ValueError(f"it has no ratio for {source.classes[places.index(-1)]!r}.")
+        shares = np.array([float(list(weights.values())[place]) for place in places])
+        if (shares < 0).any() or not 0 < shares.sum() < math.inf:
+            raise ValueError("ratios are finite, not negative, and not all zero.")
+        # A true ratio stays marked, so that passing it on as a file does not hide an oracle.
+        estimator = "true" if ours and content.get("estimator") == "true" else "file"
+    return ClassRatios(labelled_ratio(source), _named(source.classes, shares), estimator)

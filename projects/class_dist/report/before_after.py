@@ -1,0 +1,36 @@
+"""A picture of target images with the detections before and after adapting."""
+
+from pathlib import Path
+
+import torch
+from detectron2.config import CfgNode
+
+from class_dist.data.dataset import Dataset
+from class_dist.data.loaders import inference_batches
+from class_dist.data.views import Views
+from class_dist.report.drawing import draw, save_grid
+
+_IMAGES, _MIN_SCORE = 3, 0.5
+
+
+@torch.no_grad()
+def draw_detections(
+    path: Path, cfg: CfgNode, models: dict[str, torch.nn.Module], dataset: Dataset
+) -> None:
+    """A row for each of `models`, titled by its key, on evenly spaced images of `dataset`."""
+    records = dataset.records[:: max(1, len(dataset.records) // _IMAGES)][:_IMAGES]
+    batches = list(inference_batches(records, Views.from_config(cfg).test, workers=0))
+    rows = []
+    for title, model in models.items():
+        rows.append([])
+        for batch in batches:
+            found = model.eval()(batch)[0]["instances"]
+            found = found[found.scores >= _MIN_SCORE]
+            columns = (found.pred_boxes.tensor, found.pred_classes, found.scores)
+            marks = [
+                (box, index, f"{dataset.classes[index]} {score:.2f}")
+                for box, index, score in zip(*(c.tolist() for c in columns), strict=True)
+            ]
+            rows[-1].append(draw(batch[0]["file_name"], marks, width=480, title=title))
+    if batches:
+        save_grid(path, rows)

@@ -1,0 +1,172 @@
+"""Loading a config, and refusing one that cannot mean what it says."""
+
+import ast
+import difflib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from detectron2.config import CfgNode, get_cfg
+from detectron2.modeling import BACKBONE_REGISTRY
+from detectron2.utils import comm
+
+from class_dist.config import FORMAT_VERSION, add_class_dist_config
+from class_dist.errors import UserError
+from class_dist.files import reading
+from class_dist.ratios.estimators import ESTIMATORS
+
+_HERE = Path(__file__).resolve().parent
+# The wheel carries the configs inside the package; a checkout has them at its root.
+CONFIGS = _HERE / "configs" if (_HERE / "configs").is_dir() else _HERE.parents[1] / "configs"
+
+# Our parts have the weights and the source-side behaviour of the stock ones that they stand for.
+_OUR_PARTS = {
+    "MODEL.META_ARCHITECTURE": {"GeneralizedRCNN": "ClassDistRCNN"},
+    "MODEL.PROPOSAL_GENERATOR.NAME": {"RPN": "ClassDistRPN"},
+    "MODEL.ROI_HEADS.NAME": {
+        "StandardROIHeads": "ClassDistROIHeads",
+        "Res5ROIHeads": "ClassDistRes5ROIHeads",
+    },
+}
+_CHOICES: dict[str, Sequence[Any]] = {
+    "CLASS_DIST.FORMAT_VERSION": (FORMAT_VERSION,),
+    "CLASS_DIST.TARGET_LABELS": ("pseudo", "none", "supervised"),
+    "CLASS_DIST.ESTIMATOR": ESTIMATORS,
+    "CLASS_DIST.COUNT": ("dynamic", "source"),
+    "CLASS_DIST.OPTIMIZER": ("sgd", "adamw"),
+    "SOLVER.LR_SCHEDULER_NAME": ("WarmupMultiStepLR", "WarmupCosineLR"),
+    "SOLVER.WARMUP_METHOD": ("linear", "constant"),
+    "INPUT.FORMAT": ("RGB", "BGR"),
+    "INPUT.RANDOM_FLIP": ("horizontal", "vertical", "none"),
+    "INPUT.MIN_SIZE_TRAIN_SAMPLING": ("choice", "range"),
+    # Detectron2 features that this trainer would otherwise ignore in silence.
+    "MODEL.MASK_ON": (False,),
+    "MODEL.KEYPOINT_ON": (False,),
+    "MODEL.LOAD_PROPOSALS": (False,),
+    "INPUT.CROP.ENABLED": (False,),
+    "TEST.AUG.ENABLED": (False,),
+    "TEST.PRECISE_BN.ENABLED": (False,),
+    "DATALOADER.SAMPLER_TRAIN": ("TrainingSampler",),
+    "SOLVER.REFERENCE_WORLD_SIZE": (0,),
+}
+_INFINITY = float("inf")
+_RANGES = {
+    (0, 1): "CLASS_DIST.TAU CLASS_DIST.MIN_THRESHOLD CLASS_DIST.RELIABLE_FRACTION "
+    "SEMISUPNET.EMA_KEEP_RATE",
+    (0, _INFINITY): "SEMISUPNET.BURN_UP_STEP SEMISUPNET.UNSUP_LOSS_WEIGHT CLASS_DIST.COUNT_CAP "
+    "CLASS_DIST.IMS_PER_PASS SOLVER.BASE_LR DATALOADER.NUM_WORKERS",
+    (0.001, _INFINITY): "CLASS_DIST.COUNT_STEP CLASS_DIST.TEMPERATURE",
+    (1, _INFINITY): "SOLVER.MAX_ITER SOLVER.IMG_PER_BATCH_LABEL SOLVER.IMG_PER_BATCH_UNLABEL "
+    "CLASS_DIST.THRESHOLD_PERIOD CLASS_DIST.THRESHOLD_IMAGES CLASS_DIST.KEEP_CHECKPOINTS",
+}
+
+
+def flatten(node: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in node.items():
+        if isinstance(value, Mapping):
+            flat.update(flatten(value, f"{prefix}{key}."))
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def load_config(file: str | Path = "", overrides: Sequence[Any] = ()) -> CfgNode:
+    """The defaults, then `file`, then `overrides`: KEY, VALUE, KEY, VALUE, …"""
+    cfg = get_cfg()
+    add_class_dist_config(cfg)
+    if file:
+        merge_file(cfg, file)
+    merge_overrides(cfg, overrides)
+    return cfg
+
+
+def merge_file(cfg: CfgNode, file: str | Path) -> None:
+    # Not merge_from_file, which runs any Python that the YAML holds.
+    with reading(file):
+        settings = flatten(CfgNode.load_yaml_with_base(str(file), allow_unsafe=False))
+    merge(cfg, settings, str(file))
+
+
+def merge_overrides(cfg: CfgNode, overrides: Sequence[Any]) -> None:
+    if len(overrides) % 2:
+        raise UserError(f"Settings come in KEY VALUE pairs, and {overrides[-1]!r} has no partner.")
+    merge(cfg, dict(zip(overrides[::2], overrides[1::2], strict=True)), "the command line")
+
+
+def merge(cfg: CfgNode, settings: Mapping[str, Any], origin: str = "the recipe") -> None:
+    known = flatten(cfg)
+    for key, value in settings.items():
+        if key not in known:
+            near = difflib.get_close_matches(key.upper(), known, n=1, cutoff=0.75)
+            hint = f" Did you mean {near[0]}?" if near else ""
+            raise UserError(f"{key}, in {origin}, is not a setting.{hint}")
+        *parents, leaf = key.split(".")
+        node = cfg
+        for parent in parents:
+            node = node[parent]
+        node[leaf] = _like(known[key], value, f"{key}, in {origin},")
+
+
+def _like(default: Any, value: Any, where: str) -> Any:
+    """`value` in the type of `default`: 2 for 2.0, or one name for a list of them."""
+    if isinstance(default, str) and isinstance(value, str | Path | bool):
+        return str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, str):
+        try:
+            value = ast.literal_eval(value.title() if isinstance(default, bool) else value)
+        except (ValueError, SyntaxError):
+            if isinstance(default, tuple | list) and value.startswith(("(", "[")):
+                raise UserError(f"{where} needs quotes around each name: {value}") from None
+    if isinstance(default, tuple | list):
+        return type(default)(value if isinstance(value, tuple | list) else [value])
+    if isinstance(default, float) and type(value) is int:
+        return float(value)
+    if default is not None and value is not None and type(value) is not type(default):
+        raise UserError(f"{where} takes a value like {default!r}, not {value!r}.")
+    return value
+
+
+def resolved(cfg: CfgNode) -> CfgNode:
+    """A checked copy of `cfg` that is open to change, with the device and the parts filled in."""
+    cfg = cfg.clone()
+    cfg.defrost()
+    stock = flatten(cfg)
+    merge(cfg, {key: ours.get(stock[key], stock[key]) for key, ours in _OUR_PARTS.items()})
+    cfg.DATASETS.TRAIN_LABEL = cfg.DATASETS.TRAIN_LABEL or cfg.DATASETS.TRAIN
+    if cfg.MODEL.DEVICE == "auto":
+        cfg.MODEL.DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+    elif cfg.MODEL.DEVICE.startswith("cuda") and not torch.cuda.is_available():
+        raise UserError("MODEL.DEVICE asks for CUDA, and there is none. Use MODEL.DEVICE cpu.")
+    _check(flatten(cfg))
+    return cfg
+
+
+def _check(values: dict[str, Any]) -> None:
+    parts = {key: list(ours.values()) for key, ours in _OUR_PARTS.items()}
+    backbones = {"MODEL.BACKBONE.NAME": [name for name, _ in BACKBONE_REGISTRY]}
+    for key, choices in {**_CHOICES, **parts, **backbones}.items():
+        if values[key] not in choices:
+            allowed = " or ".join(map(repr, choices))
+            raise UserError(f"{key} is {values[key]!r}; class-dist supports {allowed}.")
+    for (low, high), keys in _RANGES.items():
+        for key in keys.split():
+            if values[key] is None or not low <= values[key] <= high:
+                raise UserError(f"{key} is {values[key]}; it must lie in [{low}, {high}].")
+    for key in ("CLASS_DIST.RENAME", "CLASS_DIST.PROMPTS"):
+        if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in values[key]):
+            raise UserError(f'{key} takes pairs, as in [["pedestrian", "person"]].')
+    for key, length in (("CLASS_DIST.STRONG_LONG_SIDE", 2), ("CLASS_DIST.ERASE", 3)):
+        if len(values[key]) != length:
+            raise UserError(f"{key} takes {length} numbers, not {values[key]}.")
+    low, high = values["CLASS_DIST.STRONG_LONG_SIDE"]
+    if not 32 <= low <= high:
+        raise UserError("CLASS_DIST.STRONG_LONG_SIDE is a rising range that starts at 32 or more.")
+
+
+def check_batches(cfg: CfgNode) -> None:
+    processes = comm.get_world_size()
+    for key in ("IMG_PER_BATCH_LABEL", "IMG_PER_BATCH_UNLABEL"):
+        if cfg.SOLVER[key] % processes:
+            raise UserError(f"SOLVER.{key} does not divide among {processes} processes.")

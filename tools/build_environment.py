@@ -1,0 +1,23 @@
+"""Install environment.yml into a folder, given only py-rattler and PyYAML. ./run calls this."""
+
+import asyncio
+import sys
+from pathlib import Path
+
+import yaml
+from rattler import VirtualPackage, install, solve
+
+
+async def build(spec_file: Path, prefix: Path) -> None:
+    spec = yaml.safe_load(spec_file.read_text(encoding="utf-8"))
+    machine = VirtualPackage.detect()
+    has_gpu = any(package.into_generic().name.normalized == "__cuda" for package in machine)
+    flavour = "cuda" if has_gpu else "cpu"
+    print(f"Building the environment ({flavour}) in {prefix}", file=sys.stderr)
+    builds = [f"{name} * {flavour}*" for name in ("pytorch", "detectron2")]
+    records = await solve(spec["channels"], spec["dependencies"] + builds, virtual_packages=machine)
+    await install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
+
+
+if __name__ == "__main__":
+    asyncio.run(build(Path(sys.argv[1]), Path(sys.argv[2])))
