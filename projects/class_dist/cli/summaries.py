@@ -14,9 +14,10 @@ def adaptation(result: Result) -> str:
     if before and after:
         table = score_table({"before adapting": before, "after adapting": after})
         verdict = (
-            f"AP50 on the test set:\n{table}\n\nmAP50 changed by {after['AP50'] - before['AP50']:+.1f}"
-            " since the end of burn-in. That includes the effect of training for longer;\n"
-            "CLASS_DIST.TARGET_LABELS none runs the control."
+            f"AP50 on the test set:\n{table}\n\n"
+            f"mAP50 changed by {after['AP50'] - before['AP50']:+.1f} since the end of burn-in. "
+            "That includes the effect of training\nfor longer: add CLASS_DIST.TARGET_LABELS none "
+            "for a run with the same iterations and no target."
         )
     elif before or after:
         verdict = f"AP50 on the test set:\n{score_table({'AP50': before or after})}"
@@ -31,7 +32,7 @@ def inspection(result: Result) -> str:
     lines += [f"It also holds {name}: add ::format={name}" for name in result["other_formats"]]
     if result["labelled"]:
         lines += [
-            f"Images: {result['images']:,}, of which {result['images_without_boxes']:,} have no boxes",
+            f"Images: {result['images']:,} ({result['images_without_boxes']:,} without boxes)",
             f"Ignored boxes (crowd or difficult): {result['ignored']:,}",
             "",
             class_table({"boxes": dict.fromkeys(result["classes"], 0) | result["boxes"]}, digits=0),

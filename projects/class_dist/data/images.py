@@ -38,7 +38,8 @@ class ImageHeader(NamedTuple):
 def _opened(path: str) -> Iterator[Image.Image]:
     too_large = f"it has more than the limit of {MAX_PIXELS:,} pixels"
     try:
-        with Image.open(path) as image:
+        # Given a path, Pillow maps the file into memory, which scrambles a rotated TIFF.
+        with open(path, "rb") as file, Image.open(file) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise ValueError(too_large)
             yield image
@@ -92,7 +93,9 @@ def probe_images(paths: Sequence[str]) -> list[ImageHeader | UnreadableImage]:
             if known := cache.get(stamp):
                 results[index] = ImageHeader(*json.loads(known))
         new = [index for index in range(len(paths)) if index not in results]
-        with tqdm(desc="Checking images", total=len(new), delay=2, leave=False) as progress:
+        with tqdm(
+            desc="Checking images", total=len(new), delay=2, leave=False, disable=None
+        ) as progress:
             for start in range(0, len(new), 512):
                 chunk = new[start : start + 512]
                 results.update(zip(chunk, pool.map(_probe, [paths[i] for i in chunk]), strict=True))

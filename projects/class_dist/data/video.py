@@ -49,7 +49,7 @@ def _extract(video: Path, folder: Path, every: int) -> None:
         if pixels > MAX_PIXELS:
             raise UnreadableVideo(f"{video}: it has more than the limit of {MAX_PIXELS:,} pixels")
         # The header's frame count can be wrong, so decode until the frames end.
-        for index in tqdm(count(), f"Decoding {video.name}", delay=2, leave=False):
+        for index in tqdm(count(), f"Decoding {video.name}", delay=2, leave=False, disable=None):
             if not capture.grab():
                 break
             if index % every == 0:

@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 
 def run_demo(output: str | Path | None = None, overrides: Sequence[Any] = ()) -> dict[str, Any]:
-    """Generate the scenes in `output`/scenes, adapt from day to dusk, and return as `adapt` does."""
+    """Generate scenes in `output`/scenes, and `adapt` from day to dusk."""
     output = Path(output or unused_folder("demo"))
     RunFolder(output).refuse_overwrite()
     scenes = output / "scenes"

@@ -56,7 +56,7 @@ class ThresholdUpdates(Hook):
         ratio = np.array([trainer.ratios.predicted[name] for name in trainer.data.classes])
         count = trainer.source_objects_per_image
         if own.COUNT == "dynamic":
-            cap = own.COUNT_CAP * count or math.inf
+            cap = min(own.COUNT_CAP * count or math.inf, trainer.cfg.TEST.DETECTIONS_PER_IMAGE)
             count = scores.search_objects_per_image(ratio, own.TAU, own.COUNT_STEP, cap)
         trainer.thresholds = scores.thresholds(ratio, count, own.RELIABLE_FRACTION)
         self._report(scores.images)

@@ -51,10 +51,10 @@ class RankedScores:
     ) -> float:
         """The paper's Algorithm 1: the count before the labels' mean score first falls below τ.
 
-        The search also ends at `cap`, and once the allowance covers every usable detection.
+        The search also ends at `cap`, and once every detection above the floor is a label.
         """
-        steps, found = 0, 0.0
-        while steps * step * self.images < self._usable.sum():
+        steps, found, labels = 0, 0.0, np.zeros_like(self._usable)
+        while (labels < self._usable)[ratio > 0].any():
             steps += 1
             count = round(steps * step, 9)
             labels, mean_score = self._kept(self._allowance(ratio, count))
@@ -71,7 +71,8 @@ class RankedScores:
         labels, mean_score = self._kept(allowance)
         return Thresholds(
             keep=self._scores_at(allowance),
-            reliable=self._scores_at(np.rint(reliable_fraction * allowance).astype(np.int64)),
+            # A share of the allowance that is filled. Of a larger one, it could reach the floor.
+            reliable=self._scores_at(np.rint(reliable_fraction * labels).astype(np.int64)),
             objects_per_image=float(objects_per_image),
             labels=labels.tolist(),
             mean_score=mean_score,

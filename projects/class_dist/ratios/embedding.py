@@ -43,7 +43,9 @@ class Embedder:
         with open_cache("clip") as cache:
             vectors = [cache.get(key) for key in keys]
             new = [index for index, vector in enumerate(vectors) if vector is None]
-            with tqdm(desc="Embedding with CLIP", total=len(new), delay=3, leave=False) as progress:
+            with tqdm(
+                desc="Embedding with CLIP", total=len(new), delay=3, leave=False, disable=None
+            ) as progress:
                 for start in range(0, len(new), _BATCH):
                     batch = new[start : start + _BATCH]
                     encoded = encode([inputs[index] for index in batch]).cpu().numpy()

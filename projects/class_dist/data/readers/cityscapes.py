@@ -48,7 +48,7 @@ def read_frames(request: Request, images: list[Path]) -> Listing:
         return Listing.of_images(images)
 
     # The two downloads may have been unpacked into one folder, or each into its own.
-    unpacked = {file.name: file for file in request.files if "_gtFine_" in file.name}
+    unpacked = {file.parts[-3:]: file for file in request.files if "_gtFine_" in file.name}
     boxes: dict[str, list[Box]] = {}
     entries = []
     for image in images:
@@ -56,7 +56,7 @@ def read_frames(request: Request, images: list[Path]) -> Listing:
         if stem not in boxes:
             folder = image.parent.parent.parent.parent.joinpath("gtFine", *image.parts[-3:-1])
             names = [f"{stem}_gtFine_polygons.json", f"{stem}_gtFine_instanceIds.png"]
-            polygons, mask = (unpacked.get(name, folder / name) for name in names)
+            polygons, mask = (unpacked.get((folder / n).parts[-3:], folder / n) for n in names)
             if polygons.exists() or extent == "polygon" and mask.exists():
                 with reading(polygons):
                     boxes[stem] = _from_polygons(read_json(polygons), extent == "visible")
