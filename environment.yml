@@ -33,3 +33,4 @@ dependencies:
   - ruff
   - mypy
   - types-pyyaml
+  - types-tabulate

@@ -48,9 +48,9 @@ def adapt(
     cfg = resolved(load_config(config_file or CONFIGS / recipe_for(device).config, overrides))
     named = {"TRAIN_LABEL": source, "TRAIN_UNLABEL": target, "VAL": val, "TEST": test}
     # A config's own test sets belong to its own source and target.
-    for key, data in named.items():
-        if data or f"DATASETS.{key}" not in overrides[::2]:
-            cfg.DATASETS[key] = (str(data),) if data else ()
+    for key, name in named.items():
+        if name or f"DATASETS.{key}" not in overrides[::2]:
+            cfg.DATASETS[key] = (str(name),) if name else ()
     if output is None and "OUTPUT_DIR" not in overrides[::2]:
         if resume:
             raise UserError("--resume needs --output, the folder of the run to continue.")

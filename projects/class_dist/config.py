@@ -18,9 +18,9 @@ def add_class_dist_config(cfg: CfgNode) -> None:
     cfg.DATASETS.TRAIN_UNLABEL = ()  # The target. It needs no labels.
     cfg.DATASETS.VAL = ()  # Source validation, scored under val/.
 
-    # Images in one iteration, over all processes.
-    cfg.SOLVER.IMG_PER_BATCH_LABEL = 16
-    cfg.SOLVER.IMG_PER_BATCH_UNLABEL = 16
+    # Images in one iteration, over all processes. 0 for SOLVER.IMS_PER_BATCH, which is 16.
+    cfg.SOLVER.IMG_PER_BATCH_LABEL = 0
+    cfg.SOLVER.IMG_PER_BATCH_UNLABEL = 0
 
     cfg.SEMISUPNET = CfgNode()
     cfg.SEMISUPNET.BURN_UP_STEP = 4000  # Source-only iterations; SOLVER.MAX_ITER includes them.

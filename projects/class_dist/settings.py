@@ -135,6 +135,9 @@ def resolved(cfg: CfgNode) -> CfgNode:
     stock = flatten(cfg)
     merge(cfg, {key: ours.get(stock[key], stock[key]) for key, ours in _OUR_PARTS.items()})
     cfg.DATASETS.TRAIN_LABEL = cfg.DATASETS.TRAIN_LABEL or cfg.DATASETS.TRAIN
+    for key in ("IMG_PER_BATCH_LABEL", "IMG_PER_BATCH_UNLABEL"):
+        if cfg.SOLVER[key] < 1:
+            cfg.SOLVER[key] = cfg.SOLVER.IMS_PER_BATCH
     if cfg.MODEL.DEVICE == "auto":
         cfg.MODEL.DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
     elif cfg.MODEL.DEVICE.startswith("cuda") and not torch.cuda.is_available():

@@ -66,6 +66,14 @@ def test_coco_boxes_that_need_attention_are_counted_and_named(tmp_path):
     assert "1.jpg" in problem(dataset, "another size")[0]
 
 
+def test_missing_images_are_not_replaced_by_namesakes_elsewhere(tmp_path):
+    layouts.coco(tmp_path, FRAMES, "day.json", "day")
+    night = put(tmp_path / "night.json", coco_content(FRAMES))
+    with pytest.raises(UserError, match="no usable images"):
+        load_dataset(night)
+    assert boxes_of(load_dataset(f"{night}::images={tmp_path / 'day'}")) == FRAMES
+
+
 def test_voc_as_exporters_write_it(tmp_path):
     for name in ("a.JPG", "b.png", "unlabelled.jpg"):
         picture(tmp_path / name)

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from detectron2.data import DatasetCatalog, MetadataCatalog
 from detectron2.structures import BoxMode
@@ -97,7 +98,7 @@ def _listing(name: str, records: list[Record], labels: bool) -> Listing:
         ignored = flag(label.get("iscrowd")) or flag(label.get("difficult"))
         return Box(x0, y0, x1, y1, classes[label["category_id"]], ignored)
 
-    ids = [record.get("image_id") for record in records]
+    ids: list[Any] = [record.get("image_id") for record in records]
     ids = [id.item() if hasattr(id, "item") else id for id in ids]  # JSON has no NumPy numbers.
     usable_ids = None not in ids and len(set(ids)) == len(ids)
     entries = [

@@ -72,7 +72,7 @@ def _probe(path: str) -> ImageHeader | UnreadableImage:
     try:
         with _opened(path) as image:
             width, height = image.size
-            orientation = image.getexif().get(ExifTags.Base.Orientation)
+            orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
             orientation = int(orientation) if orientation in range(1, 9) else 1
             # Pillow reports a TIFF's size as already turned.
             if orientation >= 5 and image.format != "TIFF":

@@ -5,13 +5,13 @@ import json
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from detectron2.config import CfgNode
 
-from class_dist.data.dataset import Dataset, class_indices, concatenate, distinct_classes, objects
+from class_dist.data.dataset import Dataset, class_indices, concatenate, distinct_classes
 from class_dist.data.listing import Role
 from class_dist.data.loading import load_dataset
 from class_dist.errors import UserError
@@ -126,18 +126,6 @@ def _report_overlap(trained_on: Dataset, scored: dict[str, Dataset]) -> None:
                 shared,
                 dataset.name,
             )
-
-
-def for_supervision(cfg: CfgNode, dataset: Dataset) -> Dataset:
-    """Without the images that have no objects, if Detectron2's setting says so."""
-    if not cfg.DATALOADER.FILTER_EMPTY_ANNOTATIONS:
-        return dataset
-    records = [record for record in dataset.records if objects(record)]
-    if not records:
-        raise UserError(f"{dataset.name} has no boxes of {', '.join(dataset.classes)}.")
-    if empty := len(dataset.records) - len(records):
-        logger.info("%s: %d images without objects are not trained on.", dataset.name, empty)
-    return replace(dataset, records=records)
 
 
 def class_ratios_for(cfg: CfgNode, data: RunData) -> ClassRatios:

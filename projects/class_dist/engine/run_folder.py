@@ -57,6 +57,8 @@ class RunFolder:
         """Older checkpoints go only once this one is whole and `last_checkpoint` names it."""
         write_checkpoint(self.path / name, checkpoint)
         write_text(self._pointer, name)
+        for partial in self.path.glob(".model_*.partial"):  # From a save that was killed.
+            partial.unlink()
         older = [path for path in self._periodic() if path.name != name]
         for path in older[::-1][keep - (name not in (BURN_IN, FINAL)) :]:
             path.unlink()

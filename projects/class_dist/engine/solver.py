@@ -19,14 +19,9 @@ def build_optimizer(cfg: CfgNode, model: torch.nn.Module) -> torch.optim.Optimiz
     )
     shared = {"lr": solver.BASE_LR, "weight_decay": solver.WEIGHT_DECAY}
     if cfg.CLASS_DIST.OPTIMIZER == "adamw":
-        adamw = maybe_add_gradient_clipping(cfg, torch.optim.AdamW)
-        optimizer = adamw(groups, fused=True, **shared)
-    else:
-        sgd = maybe_add_gradient_clipping(cfg, torch.optim.SGD)
-        optimizer = sgd(groups, momentum=solver.MOMENTUM, nesterov=solver.NESTEROV, **shared)
-    for group in optimizer.param_groups:
-        group["initial_lr"] = group["lr"]
-    return optimizer
+        return maybe_add_gradient_clipping(cfg, torch.optim.AdamW)(groups, fused=True, **shared)
+    sgd = maybe_add_gradient_clipping(cfg, torch.optim.SGD)
+    return sgd(groups, momentum=solver.MOMENTUM, nesterov=solver.NESTEROV, **shared)
 
 
 def rate_factor(solver: CfgNode, iteration: int, phase_start: int) -> float:

@@ -1,10 +1,8 @@
 """The one trainer: burn-in on the source, then Mean Teacher self-training."""
 
 import logging
-from collections import Counter
-from collections.abc import Generator
-from contextlib import nullcontext
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +12,8 @@ from detectron2.engine import HookBase, TrainerBase
 from detectron2.evaluation import DatasetEvaluator
 from detectron2.modeling import build_model
 from detectron2.utils import comm
-from torch.nn.parallel import DistributedDataParallel
 
-from class_dist.data.dataset import Dataset, Record
-from class_dist.data.loaders import View, training_batches
-from class_dist.data.views import Views
+from class_dist.data.dataset import Dataset
 from class_dist.engine import hooks, solver
 from class_dist.engine.anchors import report_blind_spots
 from class_dist.engine.checkpoints import (
@@ -28,10 +23,12 @@ from class_dist.engine.checkpoints import (
     read_checkpoint,
     weights_under,
 )
+from class_dist.engine.feeds import Feed
 from class_dist.engine.resume import check_resume
-from class_dist.engine.run_data import RunData, class_ratios_for, for_supervision, load_run_data
+from class_dist.engine.run_data import RunData, class_ratios_for, load_run_data
 from class_dist.engine.run_folder import BURN_IN, FINAL, RunFolder
 from class_dist.engine.scoring import score_models
+from class_dist.engine.student import Student
 from class_dist.engine.teacher import Teacher
 from class_dist.engine.weights import load_weights, start_weights
 from class_dist.errors import UserError
@@ -45,8 +42,6 @@ from class_dist.seeds import derive_seed
 from class_dist.settings import check_batches, resolved
 
 logger = logging.getLogger(__name__)
-
-Stream = Generator[list[Record], None, None]
 
 
 class ClassDistTrainer(TrainerBase):
@@ -80,12 +75,16 @@ class ClassDistTrainer(TrainerBase):
         self.results: dict[str, float] = {}
         self._lock: Any = None
         self._loaded = False
-        self._streams: dict[str, Stream] = {}
+        source, target, sizes = self.data.source, self.data.target, cfg.SOLVER
+        self._source = Feed(cfg, source, "source", sizes.IMG_PER_BATCH_LABEL)
+        self._target = Feed(cfg, target, "target", sizes.IMG_PER_BATCH_UNLABEL) if target else None
 
         torch.manual_seed(cfg.SEED)
         self.model = self.build_model(cfg)
         report_blind_spots(cfg, self.model, self.data.source)
         self.optimizer = self.build_optimizer(cfg, self.model)
+        for group in self.optimizer.param_groups:
+            group["initial_lr"] = group["lr"]
         self.stops = hooks.Stops()
         self.register_hooks(self.build_hooks())
 
@@ -171,10 +170,9 @@ class ClassDistTrainer(TrainerBase):
     @property
     def models(self) -> dict[str, ClassDistRCNN]:
         """The student, and the teacher once it has followed it for a step."""
-        trained = self.teacher and self.done > self.burn_in
-        return ({"teacher": self.teacher.model} if self.teacher and trained else {}) | {
-            "student": self.model
-        }
+        if self.teacher and self.done > self.burn_in:
+            return {"teacher": self.teacher.model, "student": self.model}
+        return {"student": self.model}
 
     def state_dict(self) -> Checkpoint:
         weights = {}
@@ -194,9 +192,9 @@ class ClassDistTrainer(TrainerBase):
 
     def save(self) -> None:
         if comm.is_main_process():
-            ends = {self.burn_in: BURN_IN, self.max_iter: FINAL}
-            names = [BURN_IN] if self.done == self.burn_in == self.max_iter else []
-            for name in [*names, ends.get(self.done, f"model_{self.done - 1:07d}.pth")]:
+            ends = {BURN_IN: self.burn_in, FINAL: self.max_iter}
+            names = [name for name, end in ends.items() if end == self.done]
+            for name in names or [f"model_{self.done - 1:07d}.pth"]:
                 self.folder.save(name, self.state_dict(), self.cfg.CLASS_DIST.KEEP_CHECKPOINTS)
 
     def score(self) -> dict[str, float]:
@@ -209,13 +207,12 @@ class ClassDistTrainer(TrainerBase):
         """Train to SOLVER.MAX_ITER, and return the last evaluation."""
         if not self._loaded:
             self.resume_or_load(resume=False)
-        self._parallel: Any = self.model.train()
-        if comm.get_world_size() > 1:
-            self._parallel = DistributedDataParallel(self.model, broadcast_buffers=False)
+        self._student = Student(self.model, self.optimizer, self.cfg.CLASS_DIST.IMS_PER_PASS)
         try:
             super().train(self.done, self.max_iter)
         finally:
-            self._close_streams()
+            for feed in filter(None, (self._source, self._target)):
+                feed.close()
             if self._lock:
                 self._lock.release()
         return self.results
@@ -228,100 +225,35 @@ class ClassDistTrainer(TrainerBase):
             self.optimizer.zero_grad()
             self.optimizer.state.clear()
             self.teacher = Teacher(self.model)
-            self._close_streams()
         super().before_step()
 
     def run_step(self) -> None:
-        torch.manual_seed(derive_seed(self.cfg.SEED, "step", self.iter, comm.get_rank()))
-        self.optimizer.zero_grad()
-        target = self._next_batch("target") if self._learns_target() else []
-        if not target:
-            self._streams.pop("target", None)  # It must reopen at the iteration that needs it.
+        cfg, student, teacher = self.cfg, self._student, self.teacher
+        torch.manual_seed(derive_seed(cfg.SEED, "step", self.iter, comm.get_rank()))
+        factor = solver.rate_factor(cfg.SOLVER, self.iter, self.burn_in if teacher else 0)
+        has_labels = self.thresholds.active if self.thresholds else self.mark == "supervised"
+        target = self._target if teacher and has_labels else None
         try:
-            losses = self._learn(self._next_batch("source"), last=not target)
-            if target:
-                losses |= self._learn(target, last=True, on_target=True)
-        except FloatingPointError as error:  # The RPN checks its own outputs.
-            raise self._diverged("the proposals are not finite") from error
-        self._update_student(losses)
-        if self.teacher:
-            self.teacher.follow(self.cfg.SEMISUPNET.EMA_KEEP_RATE)
+            student.learn(self._source.batch(self.iter), last=not target)
+            if teacher and target:
+                pseudo = self.thresholds
+                student.learn(
+                    target.batch(self.iter),
+                    last=True,
+                    weight=cfg.SEMISUPNET.UNSUP_LOSS_WEIGHT,
+                    suffix="_pseudo" if pseudo else "_target",
+                    labeller=partial(teacher.label, thresholds=pseudo) if pseudo else None,
+                )
+            losses = student.update(factor)
+        except FloatingPointError as error:
+            also = " or SEMISUPNET.UNSUP_LOSS_WEIGHT" if target else ""
+            raise UserError(
+                f"Training diverged in {self.phase}, at iteration {self.iter}: {error} Most likely "
+                f"SOLVER.BASE_LR{also} is too high for this batch size. Neither the teacher nor a "
+                "checkpoint took this step: lower the value, and continue with --resume."
+            ) from error
+        if teacher:
+            teacher.follow(cfg.SEMISUPNET.EMA_KEEP_RATE)
         self.done = self.iter + 1
-
-    def _learns_target(self) -> bool:
-        if not self.teacher or not self.data.target:
-            return False
-        return self.data.target.labelled or bool(self.thresholds and self.thresholds.active)
-
-    def _learn(self, batch: list[Record], last: bool, on_target: bool = False) -> dict[str, Any]:
-        """Add the gradient of one batch's losses. Processes exchange them on the `last` pass."""
-        per_pass = self.cfg.CLASS_DIST.IMS_PER_PASS or (
-            1 if self.model.device.type == "cpu" else len(batch)
-        )
-        weight = self.cfg.SEMISUPNET.UNSUP_LOSS_WEIGHT if on_target else 1.0
-        suffix = ("_pseudo" if self.ratios else "_target") if on_target else ""
-        totals: Counter[str] = Counter()
-        for start in range(0, len(batch), per_pass):
-            part, consult = batch[start : start + per_pass], None
-            if on_target and self.teacher and self.thresholds:
-                part, consult = self.teacher.label(part, self.thresholds)
-            share = len(part) / len(batch)
-            exchange = self._parallel is self.model or (last and start + per_pass >= len(batch))
-            with nullcontext() if exchange else self._parallel.no_sync():
-                losses = self._parallel(part, consult)
-                (sum(losses.values()) * weight * share).backward()
-            totals.update({name + suffix: loss.detach() * share for name, loss in losses.items()})
-            totals.update({f"total{suffix}": sum(losses.values()).detach() * weight * share})
-        return dict(totals)
-
-    def _update_student(self, losses: dict[str, Any]) -> None:
-        shares = comm.all_gather(torch.stack(list(losses.values())).cpu())
-        means = dict(zip(losses, torch.stack(shares).mean(dim=0).tolist(), strict=True))
-        if broken := [k for k, v in means.items() if k.startswith("loss") and not abs(v) < 1e30]:
-            raise self._diverged(f"{', '.join(broken)} is not finite")
-        total = sum(means.pop(name) for name in list(means) if name.startswith("total"))
-        self.storage.put_scalars(total_loss=total, **means)
-
-        phase_start = self.burn_in if self.teacher else 0
-        factor = solver.rate_factor(self.cfg.SOLVER, self.iter, phase_start)
-        for group in self.optimizer.param_groups:
-            group["lr"] = group.setdefault("initial_lr", group["lr"]) * factor
-        self.storage.put_scalar("lr", self.cfg.SOLVER.BASE_LR * factor, smoothing_hint=False)
-        self.optimizer.step()
-        learnt = [p.detach() for p in self.model.parameters() if p.requires_grad]
-        if not torch.stack(torch._foreach_norm(learnt)).isfinite().all():
-            raise self._diverged("the weights are not finite")
-
-    def _diverged(self, symptom: str) -> UserError:
-        also = " or SEMISUPNET.UNSUP_LOSS_WEIGHT" if self._learns_target() else ""
-        return UserError(
-            f"Training diverged in {self.phase}, at iteration {self.iter}: {symptom}. Most likely "
-            f"SOLVER.BASE_LR{also} is too high for this batch size. Neither the teacher nor a "
-            "checkpoint took this step: lower the value, and continue with --resume."
-        )
-
-    def _next_batch(self, side: str) -> list[Record]:
-        if side not in self._streams:
-            self._streams[side] = self._open_stream(side)
-        return next(self._streams[side])
-
-    def _open_stream(self, side: str) -> Stream:
-        cfg, views = self.cfg, Views.from_config(self.cfg)
-        dataset = self.data.target if side == "target" else self.data.source
-        assert dataset is not None
-        view: View = views.weak_and_strong
-        if dataset.labelled:
-            dataset = for_supervision(cfg, dataset)
-            view = views.strong if self.teacher else views.weak
-        return training_batches(
-            dataset.records,
-            view,
-            batch_size=cfg.SOLVER[f"IMG_PER_BATCH_{'UNLABEL' if side == 'target' else 'LABEL'}"],
-            steps=range(self.iter, self.max_iter),
-            seed=derive_seed(cfg.SEED, side),
-            workers=cfg.DATALOADER.NUM_WORKERS,
-        )
-
-    def _close_streams(self) -> None:
-        while self._streams:
-            self._streams.popitem()[1].close()
+        self.storage.put_scalars(**losses)
+        self.storage.put_scalar("lr", cfg.SOLVER.BASE_LR * factor, smoothing_hint=False)

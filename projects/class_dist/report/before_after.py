@@ -4,6 +4,7 @@ from pathlib import Path
 
 import torch
 from detectron2.config import CfgNode
+from PIL.Image import Image
 
 from class_dist.data.dataset import Dataset
 from class_dist.data.loaders import inference_batches
@@ -20,7 +21,7 @@ def draw_detections(
     """A row for each of `models`, titled by its key, on evenly spaced images of `dataset`."""
     records = dataset.records[:: max(1, len(dataset.records) // _IMAGES)][:_IMAGES]
     batches = list(inference_batches(records, Views.from_config(cfg).test, workers=0))
-    rows = []
+    rows: list[list[Image]] = []
     for title, model in models.items():
         rows.append([])
         for batch in batches:

@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from class_dist.data.folders import images_among, list_files, name_key, with_suffix
+from class_dist.data.folders import name_key, with_suffix
 from class_dist.data.listing import Box, Entry, Listing, Request
 from class_dist.data.readers.values import flag, id_key, number
 from class_dist.errors import UserError
@@ -116,24 +117,32 @@ def _locate(file: Path, names: Sequence[str], stated: str | None) -> list[str]:
     roots = [base / folder for folder in below for base in bases]
     roots = [Path(stated).expanduser().absolute()] if stated else [r for r in roots if r.is_dir()]
     names = [name.replace("\\", "/") for name in names]
+
+    @cache
+    def contents(folder: str) -> dict[str, str]:
+        with reading(folder):
+            return {name_key(n): n for n in os.listdir(folder)} if os.path.isdir(folder) else {}
+
+    @cache
+    def repeats() -> Counter[str]:
+        return Counter(map(_base_key, names))
+
+    def find(root: Path, name: str) -> str | None:
+        path = os.path.normpath(os.path.join(root, name))
+        if os.path.isfile(path):
+            return path
+        # Other systems differ in letter case and Unicode form, and Label Studio records paths in
+        # its own storage. Never in another folder, where a namesake may be a different image.
+        key = _base_key(name)
+        for folder in [os.path.dirname(path), *[str(root)] * (repeats()[key] == 1)]:
+            if key in contents(folder):
+                return os.path.join(folder, contents(folder)[key])
+        return None
+
     sample = names[:: max(1, len(names) // 50)]
-    root = max(roots, key=lambda folder: sum(os.path.isfile(folder / name) for name in sample))
-    paths = [os.path.normpath(os.path.join(root, name)) for name in names]
-    missing = [index for index, path in enumerate(paths) if not os.path.isfile(path)]
-    if missing and root.is_dir():
-        # Label Studio records paths in its own storage, and other systems differ in letter case
-        # and Unicode form. The file name then decides, if it is unique on both sides.
-        on_disk, listed = defaultdict(list), defaultdict(list)
-        for image in images_among(list_files(root)):
-            on_disk[_name_key(image.name)].append(str(image))
-        for index, name in enumerate(names):
-            listed[_name_key(name)].append(index)
-        for index in missing:
-            key = _name_key(names[index])
-            if len(on_disk[key]) == 1 and len(listed[key]) == 1:
-                paths[index] = on_disk[key][0]
-    return paths
+    root = max(roots, key=lambda folder: sum(bool(find(folder, name)) for name in sample))
+    return [find(root, name) or os.path.join(root, name) for name in names]
 
 
-def _name_key(name: str) -> str:
+def _base_key(name: str) -> str:
     return name_key(unquote(name).rsplit("/", 1)[-1])

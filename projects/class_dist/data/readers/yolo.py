@@ -1,6 +1,8 @@
 """YOLO text labels, boxes or polygons, with or without a data.yaml."""
 
 import os
+from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,14 +26,24 @@ def _label_folder(folder: Path) -> Path:
     return folder
 
 
-def _label_files(request: Request, images: list[Path]) -> list[Path]:
-    folders = dict.fromkeys(image.parent for image in images)
-    twins = dict.fromkeys(_label_folder(folder) for folder in folders)
-    files = [file for folder in twins for file in sorted(folder.iterdir())]
-    files = [file for file in with_suffix(files, ".txt") if not file.name.startswith(".")]
-    if not pair_by_stem(images, files) and request.path.is_dir():  # In a folder of another name.
-        files = with_suffix(request.files, ".txt")
-    return [file for file in files if file.name.lower() not in _NAME_LISTS]
+def _label_files(request: Request, images: list[Path]) -> tuple[dict[Path, Path], list[Path]]:
+    """Each image's label file, and every label file that was considered."""
+
+    def labels_among(files: list[Path]) -> list[Path]:
+        files = with_suffix(files, ".txt")
+        return [f for f in files if f.name.lower() not in _NAME_LISTS and f.name[0] != "."]
+
+    folders, pairs, files = defaultdict(list), {}, []
+    for image in images:
+        folders[image.parent].append(image)
+    for folder, held in folders.items():
+        beside = labels_among(sorted(_label_folder(folder).glob("*")))
+        pairs.update(pair_by_stem(held, beside))
+        files += beside
+    if not pairs:  # The labels may be in a folder of another name.
+        files = labels_among(request.files)
+        pairs = pair_by_stem(request.images, files)
+    return pairs, files
 
 
 def _config_file(request: Request) -> Path | None:
@@ -65,15 +77,13 @@ def read(request: Request) -> Listing:
             images = _split_images(config_file, config, splits, request)
         else:
             if request.path.is_file():
-                request.path = request.path.parent
-                del request.files
+                request = replace(request, path=request.path.parent)
             images = request.in_split(request.images)
         if not request.labels:
             return Listing.of_images(images)
-        label_files = _label_files(request, images)
+        pairs, label_files = _label_files(request, images)
         names = _names(config, [*dict.fromkeys(file.parent for file in label_files), request.path])
 
-    pairs = pair_by_stem(images, label_files)
     if not pairs:
         return Listing.of_images(images)
     for file in sorted(set(label_files) - set(pairs.values())):
@@ -98,7 +108,7 @@ def _split_images(
         name = name.replace("\\", "/")
         # Roboflow's ../train/images means ./train/images.
         options = [base / n for n in (name.removeprefix("../"), name) for base in folders]
-        return Path(os.path.normpath(next(filter(Path.exists, options), options[0])))
+        return Path(os.path.normpath(next((p for p in options if p.exists()), options[0])))
 
     places = {
         split: [find(name, bases) for name in ([value] if isinstance(value, str) else value)]

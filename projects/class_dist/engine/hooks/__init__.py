@@ -1,0 +1,8 @@
+"""The trainer's side jobs."""
+
+from class_dist.engine.hooks.periodic import Checkpoints, Evaluations
+from class_dist.engine.hooks.progress import Progress
+from class_dist.engine.hooks.stops import Stops
+from class_dist.engine.hooks.thresholds import ThresholdUpdates
+
+__all__ = ["Checkpoints", "Evaluations", "Progress", "Stops", "ThresholdUpdates"]

@@ -1,0 +1,73 @@
+"""The log and metrics.json."""
+
+import logging
+import resource
+import sys
+from datetime import timedelta
+from functools import partial
+from time import perf_counter
+
+import numpy as np
+from detectron2.utils import comm
+from detectron2.utils.events import JSONWriter
+from fvcore.common.history_buffer import HistoryBuffer
+
+from class_dist.engine.hooks.base import Hook
+from class_dist.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+
+class Progress(Hook):
+    """Writes metrics.json, and a line of the log every few iterations."""
+
+    PERIOD = 20
+
+    def before_train(self) -> None:
+        # Detectron2 would keep a million values of each scalar.
+        self.trainer.storage.histories().default_factory = partial(HistoryBuffer, 1000)
+        self._seconds: list[float] = []
+
+    def before_step(self) -> None:
+        self._began = perf_counter()
+
+    def after_step(self) -> None:
+        trainer = self.trainer
+        self._seconds.append(perf_counter() - self._began)
+        trainer.storage.put_scalar("time", self._seconds[-1])
+        # New thresholds are written at once: the next update would replace them.
+        fresh = trainer.storage.latest().get("pseudo/mean_score", (0, -1))[1] == trainer.iter
+        if self.every(self.PERIOD):
+            self._log()
+        if self.every(self.PERIOD) or fresh:
+            self.write()
+
+    def write(self) -> None:
+        """Append the scalars of the current iteration."""
+        storage, folder = self.trainer.storage, self.trainer.folder
+        if comm.is_main_process():
+            try:
+                writer = JSONWriter(str(folder.metrics_file))
+                writer.write()
+                writer.close()
+            except OSError as error:
+                raise UserError(f"Cannot write {folder.metrics_file}: {error.strerror}.") from error
+        storage.latest().clear()
+
+    def _log(self) -> None:
+        trainer, seconds = self.trainer, float(np.median(self._seconds))
+        self._seconds.clear()
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # Bytes on macOS, else KiB.
+        megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
+        trainer.storage.put_scalar("peak_host_mb", round(megabytes), smoothing_hint=False)
+        end = min(trainer.burn_in, trainer.max_iter) if trainer.iter < trainer.burn_in else None
+        left = timedelta(seconds=round(seconds * ((end or trainer.max_iter) - trainer.done)))
+        logger.info(
+            "%s %d/%d  loss %.3f  %.2f s/iteration  %s left in this phase",
+            trainer.phase,
+            trainer.done,
+            trainer.max_iter,
+            trainer.storage.history("total_loss").median(self.PERIOD),
+            seconds,
+            left,
+        )
