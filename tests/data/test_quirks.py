@@ -126,6 +126,8 @@ def test_yolo_rows_however_typed(tmp_path, text):
         ("car .5 .5 .5 .5", "line 1: expected 5"),
         ("1 .5 .5 .5\n1 .5 .5 .5 .5", "line 1: expected 5"),
         ("a car", "line 1: expected 5"),
+        ("1,,.5,.5,.5,.5", "line 1: expected 5"),
+        ("#REF!;.5;.5;.5;.5\n1;.5;.5;.5;.5", "line 1: expected 5"),
     ],
 )
 def test_bad_yolo_rows_name_the_line(tmp_path, text, message):
@@ -240,19 +242,31 @@ def test_cfc_tiny_subset_and_its_own_coco(tmp_path):
     [
         ("set.json", '{"images": [{"id": 1, "file'),
         ("set.json", "[1, 2]"),
+        ("set.json", coco_content([[]]) | {"categories": [{"id": 1, "name": None}]}),
         ("set.json", '{"images": [{"id": 1}]}'),
         ("set.json", "[" * 100_000),
         ("0.xml", "<annotation><object>"),
         ("0.xml", "<annotation><object><name>car</name></object></annotation>"),
         ("data.yaml", "names: [a, b\ntrain: ."),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_label_file_is_named(tmp_path, name, content):
     picture(tmp_path / "0.jpg")
     file = put(tmp_path / name, content)
     with pytest.raises(UserError, match=name):
         load_dataset(tmp_path if name == "0.xml" else file)
+
+
+def test_an_empty_export_is_named(tmp_path):
+    put(layouts.coco(tmp_path, FRAMES), "")
+    with pytest.raises(UserError, match="set.json"):
+        load_dataset(tmp_path).require_labels()
+
+
+def test_control_characters_leave_a_class_name(tmp_path):
+    put(layouts.yolo_loose(tmp_path, [[CAR]]) / "classes.txt", "person\ncar\0\x1b")
+    assert boxes_of(load_dataset(tmp_path)) == [[CAR]]
 
 
 def test_limits_are_refused_at_once(tmp_path):

@@ -1,5 +1,6 @@
 """How a command ends: with success, or with one message and an exit status."""
 
+import io
 import logging
 import sys
 import warnings
@@ -17,6 +18,8 @@ def quiet_dependencies() -> None:
 
 def exit_status(command: Callable[[], int | None]) -> int:
     quiet_dependencies()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Names may be in any script, or in none.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return command() or 0
     except UserError as error:

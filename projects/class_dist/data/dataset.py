@@ -20,14 +20,20 @@ XYXY_ABS = 0  # Detectron2's BoxMode.XYXY_ABS, which would take importing PyTorc
 
 def class_key(name: str) -> str:
     """What two spellings of one class share: `Traffic_Light` is `traffic light`."""
-    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", str(name))).strip().casefold()
+    name = unicodedata.normalize("NFKC", printable(str(name)))
+    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+
+
+def printable(text: str) -> str:
+    """Without control characters, which would act on a terminal that shows the text."""
+    return "".join(char if char.isprintable() else " " for char in text).strip()
 
 
 def distinct_classes(names: Iterable[str]) -> list[str]:
     """The first spelling of each class, in order."""
     spellings: dict[str, str] = {}
     for name in names:
-        spellings.setdefault(class_key(name), name)
+        spellings.setdefault(class_key(name), printable(name))
     return list(spellings.values())
 
 
@@ -45,7 +51,8 @@ class Problems(dict[str, list[str]]):
 
     def lines(self, most: int = 5) -> list[str]:
         return [
-            f"{len(places)} × {kind}: {'; '.join(places[:most])}{'; …' * (len(places) > most)}"
+            f"{len(places)} × {kind}: {printable('; '.join(places[:most]))}"
+            + "; …" * (len(places) > most)
             for kind, places in self.items()
         ]
 
@@ -77,7 +84,8 @@ class Dataset:
         if not self.labelled:
             beside = Path(f"{self.name.rstrip('/')}.json")
             hint = f" Did you mean {beside}?" if beside.is_file() else ""
-            raise UserError(f"{self.name} has images, but no labels in a known format.{hint}")
+            message = f"{self.name} has images, but no labels in a known format.{hint}"
+            raise UserError("\n".join([message, *self.problems.lines()]))
         return self
 
     def renamed(self, new_names: Mapping[str, str]) -> "Dataset":

@@ -64,6 +64,8 @@ def _listing(file: Path, data: dict[str, Any], request: Request) -> Listing:
         return Listing.of_images(paths)
 
     names = {id_key(c["id"]): str(c["name"]).strip() for c in data["categories"]}
+    if any(c["name"] is None for c in data["categories"]) or "" in names.values():
+        raise UserError(f"{file} has a category without a name.")
     boxes: dict[str, list[Box]] = {id_key(image["id"]): [] for image in images}
     if len(boxes) < len(images) or len(names) < len(data["categories"]):
         raise UserError(f"{file} gives two images, or two categories, the same id.")

@@ -25,4 +25,7 @@ def read(request: Request) -> Listing:
             request.problems.add("unreadable video, left out", error)
     for file in with_suffix(request.files, ".heic", ".heif", ".gif", ".dng", ".cr2", ".nef"):
         request.problems.add("image type that is not supported, left out", file)
+    if request.labels:
+        for file in with_suffix(request.files, ".json", ".xml", ".csv"):
+            request.problems.add("possible label file, not read as any format", file)
     return Listing.of_images(files)

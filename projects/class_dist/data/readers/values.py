@@ -29,12 +29,9 @@ def numeric_rows(path: Path, columns: int) -> list[tuple[int, list[float]]]:
     rows: list[tuple[int, list[float]]] = []
     heading = []
     for line, text in read_lines(path):
-        # A comma separates only where nothing else does; otherwise it is a decimal mark.
-        cells = [cell.strip("\",'") for cell in re.split(r"[\s;|]+", text)]
-        if len(cells := list(filter(None, cells))) < columns:
-            cells = re.findall(r"[^\s;|,\"']+", text)
+        cells = _cells(text, columns)
         numbers = [number(cell) for cell in cells if _NUMBER.fullmatch(cell)]
-        if not cells or text.startswith("#"):
+        if not cells or text.startswith("# "):
             continue
         if len(numbers) == len(cells) >= columns:
             rows.append((line, numbers))
@@ -45,6 +42,16 @@ def numeric_rows(path: Path, columns: int) -> list[tuple[int, list[float]]]:
     if heading and not rows:
         raise _not_a_row(path, *heading[0], columns)
     return rows
+
+
+def _cells(text: str, columns: int) -> list[str]:
+    """An empty cell inside a row stays, so that it is refused and shifts no column."""
+    # A comma separates only where nothing else does; otherwise it is a decimal mark.
+    for separator in (r"[;|]", r"\t", r",\s+|\s+", r"\s*,\s*"):
+        cells = [cell.strip(" \t\"'") for cell in re.split(separator, text.rstrip(",;|"))]
+        if len(cells) >= columns:
+            break
+    return cells if any(cells) else []
 
 
 def _not_a_row(path: Path, line: int, text: str, columns: int) -> UserError:
