@@ -35,13 +35,19 @@ def numeric_rows(path: Path, columns: int) -> list[tuple[int, list[float]]]:
             continue
         if len(numbers) == len(cells) >= columns:
             rows.append((line, numbers))
-        elif not rows and len(numbers) < min(len(cells), 4):
+        elif not rows and _is_heading(text):
             heading.append((line, text))
         else:
             raise _not_a_row(path, line, text, columns)
     if heading and not rows:
         raise _not_a_row(path, *heading[0], columns)
     return rows
+
+
+def _is_heading(text: str) -> bool:
+    """A title may hold a date, but a damaged row holds more numbers than that, or nothing else."""
+    words = re.findall(r"[^\s,;|\"']+", text)
+    return sum(bool(_NUMBER.fullmatch(word)) for word in words) < min(len(words), 4)
 
 
 def _cells(text: str, columns: int) -> list[str]:
