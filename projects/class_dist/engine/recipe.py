@@ -24,7 +24,7 @@ class Recipe:
     epochs: tuple[float, float]  # Over the source in burn-in, and over the target after it.
 
 
-CPU = Recipe("base_resnet18.yaml", 8, 150_000, 1_000_000, (600, 4000), (400, 2000), (6, 2.5))
+CPU = Recipe("base_resnet18.yaml", 8, 150_000, 1_000_000, (600, 2500), (400, 1200), (5, 2))
 GPU = Recipe("base_vgg16.yaml", 16, 900_000, 2_100_000, (1000, 4000), (4000, 42000), (20, 20))
 
 
