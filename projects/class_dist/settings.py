@@ -49,6 +49,7 @@ _CHOICES: dict[str, Sequence[Any]] = {
     "TEST.PRECISE_BN.ENABLED": (False,),
     "DATALOADER.SAMPLER_TRAIN": ("TrainingSampler",),
     "SOLVER.REFERENCE_WORLD_SIZE": (0,),
+    "VIS_PERIOD": (0,),
 }
 _INFINITY = float("inf")
 _RANGES = {

@@ -59,6 +59,14 @@ def test_the_papers_scenarios_load(scenario, targets, downloads, monkeypatch):
     assert len(data.target.records) == len(data.scored[""].records) == targets
 
 
+def test_fog_where_adaptive_teacher_keeps_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("DETECTRON2_DATASETS", str(tmp_path))
+    layouts.cityscapes(tmp_path / "cityscapes", FRAMES)
+    root = layouts.cityscapes(tmp_path / "cityscapes_foggy", FRAMES, fog=[0.02])
+    (root / "leftImg8bit_foggy").rename(root / "leftImg8bit")
+    assert boxes_of(load_dataset("cityscapes_foggy_train")) == FRAMES
+
+
 def test_one_line_registers_a_dataset_for_all_of_detectron2(tmp_path):
     register_dataset("factory", layouts.yolo(tmp_path, FRAMES), split="val")
     (record,) = get_detection_dataset_dicts("factory")

@@ -8,7 +8,7 @@ import time
 import pytest
 from detectron2.engine import hooks
 
-from class_dist import ClassDistTrainer, UserError, train
+from class_dist import ClassDistTrainer, UserError, load_config, train
 from class_dist.engine.checkpoints import read_checkpoint
 from class_dist.engine.run_folder import RunFolder
 from class_dist.errors import Interrupted
@@ -134,6 +134,17 @@ def test_a_longer_run_is_honoured_and_said(scenes, finished_run, tmp_path):
     assert (folder / "config.1.yaml").read_text() == (finished_run / "config.yaml").read_text()
 
 
+def test_a_run_goes_on_after_an_image_went_bad_and_keeps_its_drawn_seed(scenes, tmp_path, caplog):
+    cfg = tiny(shutil.copytree(scenes, tmp_path / "data"), tmp_path / "run", {"SEED": -1})
+    with pytest.raises(Killed):
+        run_until(cfg, 4, kill)
+    seed = load_config(tmp_path / "run/config.yaml").SEED
+    (tmp_path / "data/day/0001.png").write_text("gone")
+    assert "bbox/AP50" in train(cfg, resume=True)
+    assert "in force from here: the training images" in caplog.text
+    assert load_config(tmp_path / "run/config.yaml").SEED == seed >= 0
+
+
 def test_a_new_rate_is_honoured(scenes, finished_run, tmp_path):
     folder = shutil.copytree(finished_run, tmp_path / "run")
     train(tiny(scenes, folder, {"SOLVER.MAX_ITER": 8, "SOLVER.BASE_LR": 0}), resume=True)
@@ -150,7 +161,7 @@ def test_a_new_rate_is_honoured(scenes, finished_run, tmp_path):
         ({"CLASS_DIST.DROP": "car"}, "CLASS_DIST.CLASSES"),
         ({"MODEL.ROI_BOX_HEAD.FC_DIM": 8}, "FC_DIM"),
         ({"SOLVER.MAX_ITER": 5}, "fewer than the 7 done"),
-        ({"DATASETS.TRAIN_UNLABEL": "test"}, "training images"),
+        ({"DATASETS.TRAIN_UNLABEL": "test"}, "DATASETS.TRAIN_UNLABEL from"),
     ],
 )
 def test_a_change_that_cannot_be_honoured_is_refused(

@@ -8,6 +8,13 @@ class Builtin(NamedTuple):
     options: str
     download: str
 
+    @property
+    def folders(self) -> list[str]:
+        """Where it may be: also where Adaptive Teacher keeps it, or as the download unpacks."""
+        if "foggy" in self.options:
+            return [self.folder, "cityscapes_foggy"]
+        return [self.folder, *[f"VOCdevkit/{self.folder}"] * self.folder.startswith("VOC")]
+
 
 _CITYSCAPES = (
     "From cityscapes-dataset.com, unpack gtFine_trainvaltest.zip and {} there, "

@@ -48,33 +48,41 @@ def _find(location: str) -> Path | None:
     return Path(os.path.abspath(found[0])) if found else None
 
 
-def _locate(location: str) -> tuple[Path, str]:
-    """The path and the options of a built-in name or of a path with options."""
+def _options(name: str, stated: str) -> tuple[str, dict[str, str]]:
+    """The format, if stated, and the other options."""
+    pairs = (option.partition("=") for option in stated.split(",") if option.strip())
+    options = {key.strip().lower(): value.strip() for key, _, value in pairs}
+    format = options.pop("format", "").lower()
+    if format and format not in READERS:
+        raise UserError(f"{name}: the formats are {', '.join(READERS)}; not {format!r}.")
+    return format, options
+
+
+def _request(location: str, role: Role, labels: bool) -> tuple[str, Request]:
+    """For a built-in name or a path with options: the format, if stated, and what to ask it."""
     if builtin := BUILTINS.get(location):
-        return (datasets_root() / builtin.folder).absolute(), builtin.options
-    if path := _find(location):
-        return path, location.partition("::")[2]
-    near = difflib.get_close_matches(location, BUILTINS, n=1, cutoff=0.8)
+        format, options = _options(location, builtin.options)
+        paths = [(datasets_root() / folder).absolute() for folder in builtin.folders]
+        for path in filter(Path.exists, paths):
+            if READERS[format].matches(request := Request(path, role, labels, options)):
+                return format, request
+        raise UserError(f"{location} is missing from {paths[0]}. {builtin.download}")
+    place, _, stated = location.partition("::")
+    if found := _find(place):
+        format, options = _options(location, stated)
+        return format, Request(found, role, labels, options)
+    near = difflib.get_close_matches(place, BUILTINS, n=1, cutoff=0.8)
     raise UserError(
-        f"{location} is not a catalog name, and not a path here or under {datasets_root()} "
+        f"{place} is not a catalog name, and not a path here or under {datasets_root()} "
         f"($DETECTRON2_DATASETS).{f' Did you mean {near[0]}?' if near else ''}"
     )
 
 
 def load_location(name: str, location: str, role: Role, labels: bool, verify: bool) -> Dataset:
     """`load_dataset`, without asking the catalog."""
-    path, stated = _locate(location)
-    pairs = (option.partition("=") for option in stated.split(",") if option.strip())
-    options = {key.strip().lower(): value.strip() for key, _, value in pairs}
-    format = options.pop("format", "").lower()
-    if format and format not in READERS:
-        raise UserError(f"{name}: the formats are {', '.join(READERS)}; not {format!r}.")
-    request = Request(path, role, labels, options)
-    if location in BUILTINS and not (path.exists() and READERS[format].matches(request)):
-        raise UserError(f"{name} is missing from {path}. {BUILTINS[location].download}")
-
+    format, request = _request(location, role, labels)
     format, *others = [format] if format else _recognise(request)
-    if unknown := options.keys() - READERS[format].OPTIONS:
+    if unknown := request.options.keys() - READERS[format].OPTIONS:
         known = ", ".join(("format", *READERS[format].OPTIONS))
         raise UserError(f"{name}: the options for {format} are {known}; not {min(unknown)!r}.")
     dataset = clean(name, format, READERS[format].read(request), request, verify)

@@ -15,6 +15,11 @@ from class_dist.files import read_lines, write_text
 BURN_IN, FINAL = "model_burn_in.pth", "model_final.pth"
 
 
+def _set_aside(path: Path) -> None:
+    spare = (path.with_suffix(f".{number}{path.suffix}") for number in count(1))
+    path.rename(next(name for name in spare if not name.exists()))
+
+
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path)
@@ -32,7 +37,8 @@ class RunFolder:
 
     def lock(self) -> FileLock:
         """Keep other runs out, until the lock is released or this process ends."""
-        lock = FileLock(self.path / ".lock", blocking=False)
+        # The loader workers of a killed run hold it for up to five seconds more.
+        lock = FileLock(self.path / ".lock", timeout=6)
         try:
             lock.acquire()
         except Timeout:
@@ -67,8 +73,7 @@ class RunFolder:
         """Write config.yaml. One that says something else is kept, as config.N.yaml."""
         path = self.path / "config.yaml"
         if path.exists() and path.read_bytes() != text.encode():
-            spare = (self.path / f"config.{number}.yaml" for number in count(1))
-            path.rename(next(name for name in spare if not name.exists()))
+            _set_aside(path)
         write_text(path, text)
 
     def metrics(self) -> list[dict[str, Any]]:
@@ -79,5 +84,7 @@ class RunFolder:
 
     def rewind_metrics(self, iterations: int) -> None:
         """Drop what was logged after the checkpoint, since those iterations will run again."""
+        if not iterations and self.metrics_file.exists() and self.metrics_file.stat().st_size:
+            _set_aside(self.metrics_file)  # With no checkpoint to go by, they may be another run's.
         kept = [row for row in self.metrics() if row["iteration"] < iterations]
         write_text(self.metrics_file, "".join(json.dumps(row) + "\n" for row in kept))

@@ -24,7 +24,7 @@ from class_dist.engine.checkpoints import (
     weights_under,
 )
 from class_dist.engine.feeds import Feed
-from class_dist.engine.resume import check_resume
+from class_dist.engine.resume import check_resume, saved_settings
 from class_dist.engine.run_data import RunData, class_ratios_for, load_run_data
 from class_dist.engine.run_folder import BURN_IN, FINAL, RunFolder
 from class_dist.engine.scoring import score_models
@@ -60,9 +60,9 @@ class ClassDistTrainer(TrainerBase):
         self.data = data or load_run_data(cfg)
         cfg.CLASS_DIST.CLASSES = tuple(self.data.classes)
         cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(self.data.classes)
-        if cfg.SEED < 0:
-            cfg.SEED = comm.shared_random_seed()
-            logger.info("SEED is %d. Give it again to resume.", cfg.SEED)
+        self._any_seed = cfg.SEED < 0
+        if self._any_seed:
+            cfg.SEED = int(comm.shared_random_seed())
         cfg.freeze()
 
         self.folder = RunFolder(cfg.OUTPUT_DIR)
@@ -79,6 +79,7 @@ class ClassDistTrainer(TrainerBase):
         self._source = Feed(cfg, source, "source", sizes.IMG_PER_BATCH_LABEL)
         self._target = Feed(cfg, target, "target", sizes.IMG_PER_BATCH_UNLABEL) if target else None
 
+        torch.backends.cudnn.benchmark = cfg.CUDNN_BENCHMARK
         torch.manual_seed(cfg.SEED)
         self.model = self.build_model(cfg)
         report_blind_spots(cfg, self.model, self.data.source)
@@ -138,6 +139,8 @@ class ClassDistTrainer(TrainerBase):
 
     def _resume(self, path: Path) -> None:
         checkpoint = read_checkpoint(path)
+        if self._any_seed:
+            self.cfg.merge_from_list(["SEED", saved_settings(checkpoint, path)["SEED"]])
         check_resume(self.cfg, self.data.fingerprint, checkpoint, path)
         load_weights(self.model, weights_under(checkpoint, STUDENT), path)
         if teacher_weights := weights_under(checkpoint, TEACHER):
