@@ -149,6 +149,11 @@ def test_yolo_yaml_from_roboflow_and_with_lists(tmp_path):
     assert boxes_of(load_dataset(tmp_path)) == FRAMES
 
 
+def test_the_nearest_class_names_win(tmp_path):
+    put(tmp_path / "data.yaml", "names: [cat, dog, bird]")
+    assert boxes_of(load_dataset(layouts.yolo_loose(tmp_path / "new", FRAMES))) == FRAMES
+
+
 def test_two_formats_in_one_folder(tmp_path):
     layouts.yolo_loose(layouts.voc_loose(tmp_path, FRAMES), FRAMES)
     found, stated = load_dataset(tmp_path), load_dataset(f"{tmp_path}::format=yolo")

@@ -1,7 +1,8 @@
 """Training and evaluation from a config, start to finish."""
 
 import logging
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from detectron2.config import CfgNode
@@ -14,15 +15,22 @@ from class_dist.engine.scoring import score_models
 from class_dist.engine.trainer import ClassDistTrainer
 from class_dist.engine.weights import load_weights
 from class_dist.errors import UserError
-from class_dist.logs import file_log
+from class_dist.logs import console_log, file_log
 from class_dist.modeling.rcnn import ClassDistRCNN
 from class_dist.settings import resolved
 
 logger = logging.getLogger(__name__)
 
 
-def run_log(output: str | Path) -> AbstractContextManager[None]:
-    return file_log(Path(output) / "log.txt") if comm.is_main_process() else nullcontext()
+@contextmanager
+def run_log(output: str | Path) -> Iterator[None]:
+    """Log to the run's log.txt, and to the console unless the program has set up logging."""
+    with ExitStack() as logs:
+        if comm.is_main_process():
+            if not logger.hasHandlers():
+                logs.enter_context(console_log())
+            logs.enter_context(file_log(Path(output) / "log.txt"))
+        yield
 
 
 def train(cfg: CfgNode, resume: bool = False) -> dict[str, float]:

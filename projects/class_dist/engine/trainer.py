@@ -165,7 +165,7 @@ class ClassDistTrainer(TrainerBase):
 
     @property
     def mark(self) -> str:
-        """ "supervised" or "oracle" if target labels steer this run, else empty."""
+        """If target labels steer this run, "supervised" or "oracle"; else empty."""
         if self.cfg.CLASS_DIST.TARGET_LABELS == "supervised":
             return "supervised"
         return "oracle" if self.ratios and self.ratios.oracle else ""

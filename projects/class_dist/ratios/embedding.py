@@ -1,5 +1,6 @@
 """CLIP embeddings of images and prompts, cached by model and input."""
 
+import logging
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,8 @@ from tqdm import tqdm
 from class_dist.cache import file_stamp, open_cache
 from class_dist.data.images import read_image
 from class_dist.files import reading
+
+logger = logging.getLogger(__name__)
 
 CLIP_WEIGHTS = "timm/vit_base_patch32_clip_224.openai"  # OpenAI's ViT-B/32.
 _BATCH = 32
@@ -43,6 +46,8 @@ class Embedder:
         with open_cache("clip") as cache:
             vectors = [cache.get(key) for key in keys]
             new = [index for index, vector in enumerate(vectors) if vector is None]
+            if len(new) > 100:
+                logger.info("Embedding %d images with CLIP. Later runs reuse them.", len(new))
             with tqdm(
                 desc="Embedding with CLIP", total=len(new), delay=3, leave=False, disable=None
             ) as progress:

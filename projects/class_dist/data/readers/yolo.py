@@ -1,6 +1,7 @@
 """YOLO text labels, boxes or polygons, with or without a data.yaml."""
 
 import os
+import re
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from class_dist.errors import UserError
 from class_dist.files import opening, read_lines, read_yaml, reading
 
 OPTIONS = ("split",)
+_NAMES_KEY = re.compile(rb"\bnames\W*:", re.IGNORECASE)
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels.txt")
 
 
@@ -52,9 +54,11 @@ def _config_file(request: Request) -> Path | None:
         return next(iter(with_suffix([request.path], ".yaml", ".yml")), None)
     for folder in (request.path, *request.path.parents[:2]):
         files = with_suffix(sorted(folder.glob("[!.]*")), ".yaml", ".yml")
-        files = [file for file in files if file.is_file() and b"names" in opening(file)]
+        files = [file for file in files if file.is_file() and _NAMES_KEY.search(opening(file))]
         if files:
             return min(files, key=lambda file: file.stem.lower() != "data")
+        if any((folder / name).is_file() for name in _NAME_LISTS):
+            break  # These labels have names of their own; a data.yaml further up is another set's.
     return None
 
 

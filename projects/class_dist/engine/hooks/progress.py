@@ -43,7 +43,7 @@ class Progress(Hook):
             self.write()
 
     def write(self) -> None:
-        """Append the scalars of the current iteration."""
+        """Append the scalars that are new since the last write."""
         storage, folder = self.trainer.storage, self.trainer.folder
         if comm.is_main_process():
             try:
