@@ -1,18 +1,20 @@
 """Install environment.yml into a folder, given only py-rattler and PyYAML. ./run calls this."""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
 import yaml
 from rattler import VirtualPackage, install, solve
+from rattler.exceptions import SolverError
 
 
 async def build(spec_file: Path, prefix: Path) -> None:
     spec = yaml.safe_load(spec_file.read_text(encoding="utf-8"))
     machine = VirtualPackage.detect()
     has_gpu = any(package.into_generic().name.normalized == "__cuda" for package in machine)
-    flavour = "cuda" if has_gpu else "cpu"
+    flavour = os.environ.get("CLASS_DIST_BUILD") or ("cuda" if has_gpu else "cpu")
     print(f"Building the environment ({flavour}) in {prefix}", file=sys.stderr)
     builds = [f"{name} * {flavour}*" for name in ("pytorch", "detectron2")]
     records = await solve(spec["channels"], spec["dependencies"] + builds, virtual_packages=machine)
@@ -20,4 +22,7 @@ async def build(spec_file: Path, prefix: Path) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(build(Path(sys.argv[1]), Path(sys.argv[2])))
+    try:
+        asyncio.run(build(Path(sys.argv[1]), Path(sys.argv[2])))
+    except SolverError as error:
+        sys.exit(f"{error}\nNo build suits this machine. CLASS_DIST_BUILD=cpu takes the CPU's.")
