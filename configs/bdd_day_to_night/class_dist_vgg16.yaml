@@ -27,6 +27,7 @@ SEMISUPNET:
 CLASS_DIST:
   CLASSES: [car, person, truck, bus]
   TAU: 0.4
+  COUNT_CAP: 0.4  # So young a teacher gives everything middling scores, and the count runs away.
   STRONG_LONG_SIDE: [448, 544]
   THRESHOLD_PERIOD: 10
   THRESHOLD_IMAGES: 20
