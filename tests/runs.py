@@ -32,6 +32,8 @@ def settings(scenes, output, changes=None):
         "SEMISUPNET.BURN_UP_STEP": 3,
         "SEMISUPNET.EMA_KEEP_RATE": 0.5,
         "CLASS_DIST.STRONG_LONG_SIDE": [80, 112],
+        "CLASS_DIST.PRECISION": "fp32",
+        "CLASS_DIST.REPORT": False,
         "CLASS_DIST.RATIO": "source",
         "CLASS_DIST.TAU": 0.1,  # A teacher this young is never more confident.
         "CLASS_DIST.COUNT_CAP": 2,

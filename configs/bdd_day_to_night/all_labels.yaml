@@ -1,4 +1,4 @@
-# The upper bound: the target step learns the night's own labels in place of pseudo-labels.
+# The upper bound: the target step learns the target's own labels in place of pseudo-labels.
 _BASE_: class_dist.yaml
 CLASS_DIST:
   TARGET_LABELS: supervised

@@ -1,7 +1,11 @@
 """Every setting that class-dist adds to Detectron2's, with the paper's symbol."""
 
+from functools import reduce
+from operator import getitem
+
 from detectron2.config import CfgNode
 
+from class_dist.adaptive_teacher import UNREAD
 from class_dist.data.catalog import register_builtins
 from class_dist.modeling import backbones, rcnn, roi_heads, rpn  # noqa: F401  (registers them)
 from class_dist.ratios.embedding import CLIP_WEIGHTS
@@ -17,26 +21,50 @@ def add_class_dist_config(cfg: CfgNode) -> None:
     cfg.DATASETS.TRAIN_LABEL = ()  # The source. If empty, DATASETS.TRAIN.
     cfg.DATASETS.TRAIN_UNLABEL = ()  # The target. It needs no labels.
     cfg.DATASETS.VAL = ()  # Source validation, scored under val/.
+    # The target with its labels, which only the report reads, once training is over. If empty,
+    # TRAIN_UNLABEL if that has labels, else TEST.
+    cfg.DATASETS.DIAGNOSE = ()
 
     # Images in one iteration, over all processes. 0 for SOLVER.IMS_PER_BATCH, which is 16.
     cfg.SOLVER.IMG_PER_BATCH_LABEL = 0
     cfg.SOLVER.IMG_PER_BATCH_UNLABEL = 0
 
+    # With the scheduler "WarmupTwoStageMultiStepLR": the rate's factor between SOLVER.STEPS.
+    cfg.SOLVER.FACTOR_LIST = (1,)
+    cfg.MODEL.ROI_HEADS.LOSS = "CrossEntropy"  # Or "FocalLoss".
+
     cfg.SEMISUPNET = CfgNode()
     cfg.SEMISUPNET.BURN_UP_STEP = 4000  # Source-only iterations; SOLVER.MAX_ITER includes them.
     cfg.SEMISUPNET.EMA_KEEP_RATE = 0.9996  # α
     cfg.SEMISUPNET.UNSUP_LOSS_WEIGHT = 2.0  # λ
+    cfg.SEMISUPNET.TEACHER_UPDATE_ITER = 1  # Iterations between the teacher's updates.
+    cfg.SEMISUPNET.BBOX_THRESHOLD = 0.8  # With CLASS_DIST.THRESHOLDS "fixed".
+    cfg.SEMISUPNET.DIS_TYPE = ""  # The feature map for a domain discriminator, if there is one.
+    cfg.SEMISUPNET.DIS_LOSS_WEIGHT = 0.1
+
+    # Only for Adaptive Teacher's config files: adaptive_teacher.py.
+    cfg.SEMISUPNET.Trainer = ""
+    cfg.DATASETS.CROSS_DATASET = True
+    cfg.DATALOADER.SUP_PERCENT = 100.0
+    cfg.EMAMODEL = CfgNode()
+    for key, value in UNREAD.items():
+        *parents, leaf = key.split(".")
+        reduce(getitem, parents, cfg)[leaf] = value
 
     cfg.CLASS_DIST = own = CfgNode()
     own.FORMAT_VERSION = FORMAT_VERSION  # Of the config.yaml in a run folder.
     # What the target step learns from: "pseudo" labels, "none" (the source-only baseline), or
-    # the target's own labels ("supervised", an upper bound).
+    # the target's own labels ("supervised", an upper bound). With "only", the labelled target
+    # takes the source's place.
     own.TARGET_LABELS = "pseudo"
 
     # Classes. Names match whatever their letter case, and RENAME applies first.
     own.RENAME = ()  # (old, new) pairs, for every dataset. Give two the same name to merge them.
     own.DROP = ()
     own.CLASSES = ()  # The classes to detect. If empty, all that have boxes in the source.
+
+    # Per class from a "ratio" and a count, or SEMISUPNET.BBOX_THRESHOLD for all ("fixed").
+    own.THRESHOLDS = "ratio"
 
     # The target's class ratio r: "predicted", "source", the path of a class_ratios.json, or
     # "true", which reads the target's labels and marks the run as oracle.
@@ -54,6 +82,9 @@ def add_class_dist_config(cfg: CfgNode) -> None:
     own.MIN_THRESHOLD = 0.05
     own.THRESHOLD_PERIOD = 500  # Iterations between updates.
     own.THRESHOLD_IMAGES = 10000  # n_u: the most target images scored for one update.
+    # Where those scores come from: the "bank" of the teacher's latest labelling, or a "pass" over
+    # the target for each update, as in the paper's code.
+    own.THRESHOLD_SCORES = "bank"
     own.RELIABLE_FRACTION = 0.2  # The best-scoring share of each class's allowance.
 
     own.TEMPERATURE = 0.5  # Divides the teacher's logits in the loss on unreliable labels.
@@ -61,9 +92,17 @@ def add_class_dist_config(cfg: CfgNode) -> None:
     own.PROMOTE_SCORE = 0.8
     own.PROMOTE_IOU = 0.8
 
+    own.PSEUDO_BOX_LOSSES = True  # Whether pseudo-labels teach box regression.
+    # In "train" mode the teacher labels with batch statistics and training's number of proposals.
+    own.TEACHER_MODE = "eval"
+    own.RESTART_OPTIMIZER = True  # With its warm-up, when burn-in ends.
+
+    # The source's views: "one", which is weak in burn-in and strong after it, or throughout "both"
+    # a weak one and a strong one with erasing.
+    own.SOURCE_VIEWS = "one"
     # The strong view. INPUT.* describes the weak and test views.
-    own.STRONG_LONG_SIDE = (512, 1536)  # A range in pixels, drawn from in steps of 32.
-    own.ERASE = (0.7, 0.5, 0.3)  # The chance of each noise erasing, on target images.
+    own.STRONG_LONG_SIDE = (512, 1536)  # A range, in steps of 32. If empty, the weak view's size.
+    own.ERASE = (0.7, 0.5, 0.3)  # The chance of each noise erasing.
 
     # For the VGG-16 and ResNet-18 backbones: "imagenet", a Hugging Face repository, a
     # .safetensors file, or "" for a random start. Detectron2's backbones use MODEL.WEIGHTS.
@@ -71,8 +110,13 @@ def add_class_dist_config(cfg: CfgNode) -> None:
     own.BURN_IN_WEIGHTS = ""  # Another run's model_burn_in.pth, to start where its burn-in ended.
     own.OPTIMIZER = "sgd"  # Or "adamw".
     # The most images that one process puts through the network at once; gradients accumulate
-    # over the rest of its batch. 0 for the whole batch on a GPU, and one image on a CPU.
+    # over the rest of its batch. 0 for the whole batch, or on a CPU without batch norm one image.
     own.IMS_PER_PASS = 0
+    # Of the backbone in training: "fp32", "bfloat16", or "auto" for bfloat16 where the hardware has
+    # it. SOLVER.AMP.ENABLED also asks for bfloat16. Scoring and prediction are always in fp32.
+    own.PRECISION = "auto"
+    own.CPU_KERNELS = True  # Our faster convolutions and ROIAlign, which differ only by rounding.
+    own.REPORT = True  # Write report.html at the end.
     own.KEEP_CHECKPOINTS = 2  # Periodic ones. The burn-in and final checkpoints always stay.
 
     cfg.MODEL.META_ARCHITECTURE = "ClassDistRCNN"

@@ -11,9 +11,11 @@ from detectron2.config import CfgNode, get_cfg
 from detectron2.modeling import BACKBONE_REGISTRY
 from detectron2.utils import comm
 
+from class_dist import adaptive_teacher
 from class_dist.config import FORMAT_VERSION, add_class_dist_config
 from class_dist.errors import UserError
 from class_dist.files import reading
+from class_dist.nested import flatten
 from class_dist.ratios.estimators import ESTIMATORS
 
 _HERE = Path(__file__).resolve().parent
@@ -23,19 +25,27 @@ CONFIGS = _HERE / "configs" if (_HERE / "configs").is_dir() else _HERE.parents[1
 # Our parts have the weights and the source-side behaviour of the stock ones that they stand for.
 _OUR_PARTS = {
     "MODEL.META_ARCHITECTURE": {"GeneralizedRCNN": "ClassDistRCNN"},
-    "MODEL.PROPOSAL_GENERATOR.NAME": {"RPN": "ClassDistRPN"},
+    "MODEL.PROPOSAL_GENERATOR.NAME": {"RPN": "ClassDistRPN", "PseudoLabRPN": "ClassDistRPN"},
     "MODEL.ROI_HEADS.NAME": {
         "StandardROIHeads": "ClassDistROIHeads",
+        "StandardROIHeadsPseudoLab": "ClassDistROIHeads",
         "Res5ROIHeads": "ClassDistRes5ROIHeads",
     },
 }
 _CHOICES: dict[str, Sequence[Any]] = {
     "CLASS_DIST.FORMAT_VERSION": (FORMAT_VERSION,),
-    "CLASS_DIST.TARGET_LABELS": ("pseudo", "none", "supervised"),
+    "CLASS_DIST.TARGET_LABELS": ("pseudo", "none", "supervised", "only"),
+    "CLASS_DIST.THRESHOLDS": ("ratio", "fixed"),
+    "CLASS_DIST.THRESHOLD_SCORES": ("bank", "pass"),
+    "CLASS_DIST.SOURCE_VIEWS": ("one", "both"),
+    "CLASS_DIST.TEACHER_MODE": ("eval", "train"),
+    "CLASS_DIST.PRECISION": ("auto", "fp32", "bfloat16"),
+    "SEMISUPNET.Trainer": ("", "ateacher", "baseline"),
+    "MODEL.ROI_HEADS.LOSS": ("CrossEntropy", "FocalLoss"),
     "CLASS_DIST.ESTIMATOR": ESTIMATORS,
     "CLASS_DIST.COUNT": ("dynamic", "source"),
     "CLASS_DIST.OPTIMIZER": ("sgd", "adamw"),
-    "SOLVER.LR_SCHEDULER_NAME": ("WarmupMultiStepLR", "WarmupCosineLR"),
+    "SOLVER.LR_SCHEDULER_NAME": ("WarmupMultiStepLR", "WarmupCosineLR", "WarmupTwoStageMultiStepLR"),
     "SOLVER.WARMUP_METHOD": ("linear", "constant"),
     "INPUT.FORMAT": ("RGB", "BGR"),
     "INPUT.RANDOM_FLIP": ("horizontal", "vertical", "none"),
@@ -50,50 +60,52 @@ _CHOICES: dict[str, Sequence[Any]] = {
     "DATALOADER.SAMPLER_TRAIN": ("TrainingSampler",),
     "SOLVER.REFERENCE_WORLD_SIZE": (0,),
     "VIS_PERIOD": (0,),
+    "MODEL.ROI_BOX_HEAD.TRAIN_ON_PRED_BOXES": (False,),
+    # Adaptive Teacher's split of one dataset into a labelled and an unlabelled part.
+    "DATASETS.CROSS_DATASET": (True,),
+    "DATALOADER.SUP_PERCENT": (100,),
 }
 _INFINITY = float("inf")
 _RANGES = {
     (0, 1): "CLASS_DIST.TAU CLASS_DIST.MIN_THRESHOLD CLASS_DIST.RELIABLE_FRACTION "
-    "SEMISUPNET.EMA_KEEP_RATE",
+    "SEMISUPNET.EMA_KEEP_RATE SEMISUPNET.BBOX_THRESHOLD",
     (0, _INFINITY): "SEMISUPNET.BURN_UP_STEP SEMISUPNET.UNSUP_LOSS_WEIGHT CLASS_DIST.COUNT_CAP "
-    "CLASS_DIST.IMS_PER_PASS SOLVER.BASE_LR DATALOADER.NUM_WORKERS",
+    "CLASS_DIST.IMS_PER_PASS SOLVER.BASE_LR DATALOADER.NUM_WORKERS SEMISUPNET.DIS_LOSS_WEIGHT",
     (0.001, _INFINITY): "CLASS_DIST.COUNT_STEP CLASS_DIST.TEMPERATURE",
     (1, _INFINITY): "SOLVER.MAX_ITER SOLVER.IMG_PER_BATCH_LABEL SOLVER.IMG_PER_BATCH_UNLABEL "
-    "CLASS_DIST.THRESHOLD_PERIOD CLASS_DIST.THRESHOLD_IMAGES CLASS_DIST.KEEP_CHECKPOINTS",
+    "CLASS_DIST.THRESHOLD_PERIOD CLASS_DIST.THRESHOLD_IMAGES CLASS_DIST.KEEP_CHECKPOINTS "
+    "SEMISUPNET.TEACHER_UPDATE_ITER",
 }
 
 
-def flatten(node: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
-    for key, value in node.items():
-        if isinstance(value, Mapping):
-            flat.update(flatten(value, f"{prefix}{key}."))
-        else:
-            flat[f"{prefix}{key}"] = value
-    return flat
-
-
-def load_config(file: str | Path = "", overrides: Sequence[Any] = ()) -> CfgNode:
-    """The defaults, then `file`, then `overrides`: KEY, VALUE, KEY, VALUE, …"""
+def _defaults() -> CfgNode:
     cfg = get_cfg()
     add_class_dist_config(cfg)
-    if file:
-        merge_file(cfg, file)
-    merge_overrides(cfg, overrides)
     return cfg
 
 
-def merge_file(cfg: CfgNode, file: str | Path) -> None:
-    # Not merge_from_file, which runs any Python that the YAML holds.
-    with reading(file):
-        settings = flatten(CfgNode.load_yaml_with_base(str(file), allow_unsafe=False))
-    merge(cfg, settings, str(file))
+def load_config(file: str | Path = "", overrides: Sequence[Any] = ()) -> CfgNode:
+    """The defaults, then `file`, then `overrides`: KEY, VALUE, KEY, VALUE, …
 
-
-def merge_overrides(cfg: CfgNode, overrides: Sequence[Any]) -> None:
+    A file of Adaptive Teacher's gets that project's defaults, and is put into our settings.
+    """
     if len(overrides) % 2:
         raise UserError(f"Settings come in KEY VALUE pairs, and {overrides[-1]!r} has no partner.")
-    merge(cfg, dict(zip(overrides[::2], overrides[1::2], strict=True)), "the command line")
+    cfg, given = _defaults(), dict(zip(overrides[::2], overrides[1::2], strict=True))
+    written = _read(file) if file else {}
+    imported = adaptive_teacher.wrote(written | given)
+    merge(cfg, adaptive_teacher.DEFAULTS if imported else {})
+    merge(cfg, written, str(file))
+    merge(cfg, given, "the command line")
+    if imported:
+        merge(cfg, adaptive_teacher.translation(flatten(cfg), stated=written | given))
+    return cfg
+
+
+def _read(file: str | Path) -> dict[str, Any]:
+    # Not merge_from_file, which runs any Python that the YAML holds.
+    with reading(file):
+        return flatten(CfgNode.load_yaml_with_base(str(file), allow_unsafe=False))
 
 
 def merge(cfg: CfgNode, settings: Mapping[str, Any], origin: str = "the recipe") -> None:
@@ -134,6 +146,11 @@ def resolved(cfg: CfgNode) -> CfgNode:
     cfg = cfg.clone()
     cfg.defrost()
     stock = flatten(cfg)
+    if stock["MODEL.META_ARCHITECTURE"] == adaptive_teacher.ARCHITECTURE:  # By merge_from_file.
+        defaults = flatten(_defaults())
+        stated = {key: value for key, value in stock.items() if value != defaults.get(key)}
+        merge(cfg, adaptive_teacher.translation(stock, stated))
+        stock = flatten(cfg)
     merge(cfg, {key: ours.get(stock[key], stock[key]) for key, ours in _OUR_PARTS.items()})
     cfg.DATASETS.TRAIN_LABEL = cfg.DATASETS.TRAIN_LABEL or cfg.DATASETS.TRAIN
     for key in ("IMG_PER_BATCH_LABEL", "IMG_PER_BATCH_UNLABEL"):
@@ -148,7 +165,7 @@ def resolved(cfg: CfgNode) -> CfgNode:
 
 
 def _check(values: dict[str, Any]) -> None:
-    parts = {key: list(ours.values()) for key, ours in _OUR_PARTS.items()}
+    parts = {key: sorted(set(ours.values())) for key, ours in _OUR_PARTS.items()}
     backbones = {"MODEL.BACKBONE.NAME": [name for name, _ in BACKBONE_REGISTRY]}
     for key, choices in {**_CHOICES, **parts, **backbones}.items():
         if values[key] not in choices:
@@ -161,12 +178,20 @@ def _check(values: dict[str, Any]) -> None:
     for key in ("CLASS_DIST.RENAME", "CLASS_DIST.PROMPTS"):
         if not all(isinstance(pair, tuple | list) and len(pair) == 2 for pair in values[key]):
             raise UserError(f'{key} takes pairs, as in [["pedestrian", "person"]].')
-    for key, length in (("CLASS_DIST.STRONG_LONG_SIDE", 2), ("CLASS_DIST.ERASE", 3)):
-        if len(values[key]) != length:
-            raise UserError(f"{key} takes {length} numbers, not {values[key]}.")
-    low, high = values["CLASS_DIST.STRONG_LONG_SIDE"]
-    if not 32 <= low <= high:
+    if len(values["CLASS_DIST.ERASE"]) != 3:
+        raise UserError(f"CLASS_DIST.ERASE takes 3 numbers, not {values['CLASS_DIST.ERASE']}.")
+    sides = values["CLASS_DIST.STRONG_LONG_SIDE"]
+    if sides and not (len(sides) == 2 and 32 <= sides[0] <= sides[1]):
         raise UserError("CLASS_DIST.STRONG_LONG_SIDE is a rising range that starts at 32 or more.")
+    two_stage = values["SOLVER.LR_SCHEDULER_NAME"] == "WarmupTwoStageMultiStepLR"
+    if two_stage and len(values["SOLVER.FACTOR_LIST"]) != len(values["SOLVER.STEPS"]) + 1:
+        raise UserError("SOLVER.FACTOR_LIST takes one number more than SOLVER.STEPS has.")
+    adapts = values["SEMISUPNET.BURN_UP_STEP"] < values["SOLVER.MAX_ITER"]
+    if adapts and values["SEMISUPNET.DIS_TYPE"] and values["CLASS_DIST.SOURCE_VIEWS"] != "both":
+        raise UserError(
+            "The discriminator (SEMISUPNET.DIS_TYPE) compares weak views, so it needs "
+            "CLASS_DIST.SOURCE_VIEWS both."
+        )
 
 
 def check_batches(cfg: CfgNode) -> None:

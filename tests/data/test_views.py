@@ -56,7 +56,7 @@ def test_a_box_on_the_weak_view_maps_onto_the_strong_one(record, seed):
     weak, strong = sample["weak_image"], sample["image"]
     moved = rescale(Boxes(torch.tensor([bright_box(weak)])), weak.shape[1:], strong.shape[1:])
     assert moved.tensor[0].tolist() == pytest.approx(bright_box(strong), abs=3)
-    assert "instances" not in sample
+    assert sample["instances"].gt_boxes.tensor[0].tolist() == pytest.approx(moved.tensor[0], abs=3)
 
 
 def test_erasing_touches_the_students_view_alone(record):

@@ -74,6 +74,7 @@ def _batches(samples: _Viewed, indices: Iterable[Any], workers: int) -> Iterator
         batch_sampler=indices,
         num_workers=workers,
         collate_fn=list,
+        pin_memory=torch.cuda.is_initialized(),
         worker_init_fn=_leave_signals_to_the_trainer,
         generator=torch.Generator(),  # Else starting a loader would draw from the model's.
     )

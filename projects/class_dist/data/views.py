@@ -55,7 +55,7 @@ class Views:
 
     weak_short_sides: Sequence[int]
     weak_max_side: int
-    strong_long_sides: Sequence[int]
+    strong_long_sides: Sequence[int]  # If empty, the weak view's size.
     test_short_side: int
     test_max_side: int
     erase: Sequence[float]
@@ -67,7 +67,7 @@ class Views:
         sides = cfg.INPUT.MIN_SIZE_TRAIN
         if cfg.INPUT.MIN_SIZE_TRAIN_SAMPLING == "range":
             sides = range(sides[0], sides[1] + 1)
-        low, high = cfg.CLASS_DIST.STRONG_LONG_SIDE
+        low, high = cfg.CLASS_DIST.STRONG_LONG_SIDE or (1, 0)
         return cls(
             weak_short_sides=sides,
             weak_max_side=cfg.INPUT.MAX_SIZE_TRAIN,
@@ -81,17 +81,21 @@ class Views:
         )
 
     def weak(self, record: Record) -> Record:
-        image, labels = self._flipped(record)
-        return _labelled(self._weak(image), labels)
+        image, labels, _ = self._flipped(record)
+        return _labelled(self._tensor(self._weak(image)), labels)
 
     def strong(self, record: Record) -> Record:
-        image, labels = self._flipped(record)
+        image, labels, _ = self._flipped(record)
         return _labelled(self._strong(image), labels)
 
     def weak_and_strong(self, record: Record) -> Record:
-        """For a target image: the teacher's view as `weak_image`, the student's as `image`."""
-        image, _ = self._flipped(record)
-        return {"weak_image": self._weak(image), "image": self._erased(self._strong(image))}
+        """The erased strong view, and the weak one as `weak_image` and `weak_instances`."""
+        image, labels, flip = self._flipped(record)
+        resized = self._weak(image)
+        weak = _labelled(self._tensor(resized), labels)
+        strong = _labelled(self._erased(self._strong(image, resized)), labels)
+        origin = {key: record[key] for key in ("file_name", "height", "width")} | {"flip": flip}
+        return origin | strong | {f"weak_{key}": value for key, value in weak.items()}
 
     def test(self, record: Record) -> Record:
         image = read_image(record["file_name"])
@@ -99,29 +103,34 @@ class Views:
         identity = {key: record[key] for key in ("file_name", "image_id", "height", "width")}
         return identity | {"image": self._tensor(_resized(image, scale))}
 
-    def _flipped(self, record: Record) -> tuple[Image.Image, Instances]:
+    def _flipped(self, record: Record) -> tuple[Image.Image, Instances, str]:
         image, annotations = read_image(record["file_name"]), record["annotations"]
         boxes = torch.tensor([box["bbox"] for box in annotations]).reshape(-1, 4)
-        if self.flip == "horizontal" and _uniform() < 0.5:
+        flip = self.flip if self.flip != "none" and _uniform() < 0.5 else "none"
+        if flip == "horizontal":
             image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
             boxes[:, [0, 2]] = record["width"] - boxes[:, [2, 0]]
-        elif self.flip == "vertical" and _uniform() < 0.5:
+        elif flip == "vertical":
             image = image.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
             boxes[:, [1, 3]] = record["height"] - boxes[:, [3, 1]]
-        return image, Instances(
+        labels = Instances(
             (record["height"], record["width"]),
             gt_boxes=Boxes(boxes),
             gt_classes=torch.tensor([box["category_id"] for box in annotations]).long(),
             gt_kinds=torch.tensor([IGNORED if b["iscrowd"] else HARD for b in annotations]).long(),
         )
+        return image, labels, flip
 
-    def _weak(self, image: Image.Image) -> torch.Tensor:
+    def _weak(self, image: Image.Image) -> Image.Image:
         scale = fitting_scale(*image.size, _pick(self.weak_short_sides), self.weak_max_side)
-        return self._tensor(_resized(image, scale))
+        return _resized(image, scale)
 
-    def _strong(self, image: Image.Image) -> torch.Tensor:
-        scale = _pick(self.strong_long_sides) / max(image.size)
-        return self._tensor(_distort(_resized(image, scale)))
+    def _strong(self, image: Image.Image, weak: Image.Image | None = None) -> torch.Tensor:
+        if self.strong_long_sides:
+            resized = _resized(image, _pick(self.strong_long_sides) / max(image.size))
+        else:
+            resized = weak or self._weak(image)
+        return self._tensor(_distort(resized))
 
     def _erased(self, pixels: torch.Tensor) -> torch.Tensor:
         for chance, (area, aspect) in zip(self.erase, _ERASINGS, strict=True):

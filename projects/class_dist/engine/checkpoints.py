@@ -3,6 +3,7 @@
 import codecs
 import io
 import pickle
+import re
 from collections import OrderedDict
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from class_dist.files import atomic_write, reading
 
 FORMAT_VERSION = 1
 # Adaptive Teacher's prefixes for the two sets of weights under "model".
-STUDENT, TEACHER = "modelStudent.", "modelTeacher."
+STUDENT, TEACHER = _ROLES = "modelStudent.", "modelTeacher."
 
 Checkpoint = dict[str, Any]
 Weights = dict[str, torch.Tensor]
@@ -75,11 +76,23 @@ def read_checkpoint(location: str | Path) -> Checkpoint:
             if path.suffix == ".pkl":  # Caffe2's names, as in the zoo's ImageNet backbones.
                 content |= {"__author__": "Caffe2", "matching_heuristics": True}
         content["model"] = {
-            name: torch.tensor(value) if isinstance(value, np.ndarray) else value
+            # DistributedDataParallel puts its name into those of the model that it wraps.
+            re.sub(r"^(model[A-Z]\w+\.)?module\.", r"\1", name): (
+                torch.tensor(value) if isinstance(value, np.ndarray) else value
+            )
             for name, value in content["model"].items()
             if isinstance(value, np.ndarray | torch.Tensor) and not name.endswith("_momentum")
         }
+    _drop_untrained_teacher(content["model"])
     return content
+
+
+def _drop_untrained_teacher(weights: Weights) -> None:
+    """During burn-in Adaptive Teacher saves a random teacher, whose class biases are still 0."""
+    biases = [weights.get(f"{role}roi_heads.box_predictor.cls_score.bias") for role in _ROLES]
+    if [bias is not None and bool(bias.any()) for bias in biases] == [True, False]:
+        for name in [name for name in weights if name.startswith(TEACHER)]:
+            del weights[name]
 
 
 def _deserialise(path: Path) -> Any:

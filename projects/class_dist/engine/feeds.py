@@ -30,9 +30,10 @@ class Feed:
         if self._batches is None or iteration != self._next or iteration == burn_in:
             views = Views.from_config(cfg)
             view: View = views.weak if iteration < burn_in else views.strong
+            both = self._side == "source" and cfg.CLASS_DIST.SOURCE_VIEWS == "both"
             self._batches = training_batches(
                 self._dataset.records,
-                view if self._dataset.labelled else views.weak_and_strong,
+                views.weak_and_strong if both or not self._dataset.labelled else view,
                 batch_size=self._batch_size,
                 steps=range(iteration, cfg.SOLVER.MAX_ITER),
                 seed=derive_seed(cfg.SEED, self._side),

@@ -63,7 +63,6 @@ def tailor(cfg: CfgNode, data: RunData, stated: Collection[str]) -> None:
     if recipe is GPU:
         gigabytes = torch.cuda.get_device_properties(cfg.MODEL.DEVICE).total_memory / 2**30
         choose({"CLASS_DIST.IMS_PER_PASS": max(1, int(gigabytes // 8))})
-        choose({"SOLVER.AMP.ENABLED": torch.cuda.is_bf16_supported(including_emulation=False)})
 
 
 def _short_side(recipe: Recipe, data: RunData) -> int:

@@ -8,7 +8,7 @@ from detectron2.config import CfgNode
 
 from class_dist.engine.checkpoints import Checkpoint
 from class_dist.errors import UserError
-from class_dist.settings import flatten
+from class_dist.nested import flatten
 
 logger = logging.getLogger(__name__)
 
@@ -19,6 +19,8 @@ _FIXED = (
     "INPUT.FORMAT",
     "SEMISUPNET.BURN_UP_STEP",
     "CLASS_DIST.TARGET_LABELS",
+    "CLASS_DIST.THRESHOLDS",
+    "SEMISUPNET.DIS_TYPE",
     "CLASS_DIST.CLASSES",
     "CLASS_DIST.RENAME",
     "CLASS_DIST.RATIO",

@@ -20,6 +20,8 @@ from class_dist.ratios.stage import ClassRatios, labelled_ratio, predict_ratios,
 
 logger = logging.getLogger(__name__)
 
+_DETECTRON2_CLASSES = 80  # The default of MODEL.ROI_HEADS.NUM_CLASSES.
+
 
 @dataclass(frozen=True)
 class RunData:
@@ -54,8 +56,10 @@ def load_run_data(cfg: CfgNode) -> RunData:
                 "DATASETS.TRAIN_UNLABEL is empty: name the target images, or train on the source "
                 "alone with CLASS_DIST.TARGET_LABELS none."
             )
-        target = _load(cfg, cfg.DATASETS.TRAIN_UNLABEL, "Target", labels=labels == "supervised")
+        target = _load(cfg, cfg.DATASETS.TRAIN_UNLABEL, "Target", labels=labels != "pseudo")
         target = target.with_classes(source.classes)
+    if target and labels == "only":
+        source, target = target, None
     data = RunData(source, target, load_scored(cfg, source.classes))
     for trained_on in [source, target] if target and target.labelled else [source]:
         _report_overlap(trained_on, data.scored)
@@ -105,11 +109,20 @@ def _absent(names: Sequence[str], among: Sequence[str]) -> list[str]:
 def _choose_classes(cfg: CfgNode, source: Dataset) -> list[str]:
     own = cfg.CLASS_DIST
     present = [name for name, boxes in source.boxes_per_class().items() if boxes]
+    stated = cfg.MODEL.ROI_HEADS.NUM_CLASSES
+    if stated == len(own.CLASSES or source.classes):  # A checkpoint may have every one of them.
+        present = source.classes
     if missing := _absent(own.CLASSES, present):
         raise UserError(f"CLASS_DIST.CLASSES names {missing}, but the source has only {present}.")
     for name in _absent(own.DROP, source.classes):
         logger.warning("CLASS_DIST.DROP names %r, which the source lacks.", name)
     classes = _absent(distinct_classes(map(str, own.CLASSES)) or present, own.DROP)
+    if stated not in (len(classes), _DETECTRON2_CLASSES):
+        logger.warning(
+            "MODEL.ROI_HEADS.NUM_CLASSES is %d, but the run takes the data's %d.",
+            stated,
+            len(classes),
+        )
     if not classes:
         raise UserError(f"The source, {source.name}, has no boxes to learn from.")
     if left_out := _absent(source.classes, classes):

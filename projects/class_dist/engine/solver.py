@@ -17,9 +17,9 @@ def build_optimizer(cfg: CfgNode, model: torch.nn.Module) -> torch.optim.Optimiz
         bias_lr_factor=solver.BIAS_LR_FACTOR,
         weight_decay_bias=solver.WEIGHT_DECAY_BIAS,
     )
-    shared = {"lr": solver.BASE_LR, "weight_decay": solver.WEIGHT_DECAY}
+    shared = {"lr": solver.BASE_LR, "weight_decay": solver.WEIGHT_DECAY, "fused": True}
     if cfg.CLASS_DIST.OPTIMIZER == "adamw":
-        return maybe_add_gradient_clipping(cfg, torch.optim.AdamW)(groups, fused=True, **shared)
+        return maybe_add_gradient_clipping(cfg, torch.optim.AdamW)(groups, **shared)
     sgd = maybe_add_gradient_clipping(cfg, torch.optim.SGD)
     return sgd(groups, momentum=solver.MOMENTUM, nesterov=solver.NESTEROV, **shared)
 
@@ -32,7 +32,9 @@ def rate_factor(solver: CfgNode, iteration: int, phase_start: int) -> float:
     if solver.LR_SCHEDULER_NAME == "WarmupCosineLR":
         factor = (1 + math.cos(math.pi * iteration / solver.MAX_ITER)) / 2
     else:
-        factor = solver.GAMMA ** bisect.bisect_right(sorted(solver.STEPS), iteration)
+        stage = bisect.bisect_right(sorted(solver.STEPS), iteration)
+        listed = solver.LR_SCHEDULER_NAME == "WarmupTwoStageMultiStepLR"
+        factor = solver.FACTOR_LIST[stage] if listed else solver.GAMMA**stage
     if (done := iteration - phase_start) < solver.WARMUP_ITERS:
         progress = done / solver.WARMUP_ITERS if solver.WARMUP_METHOD == "linear" else 0
         factor *= solver.WARMUP_FACTOR + (1 - solver.WARMUP_FACTOR) * progress

@@ -1,22 +1,22 @@
 """The Mean Teacher: an average of the student, which labels target images for it."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
-import numpy as np
 import torch
 from detectron2.structures import Instances
-from detectron2.utils import comm
 
 from class_dist.data.dataset import Record
 from class_dist.modeling.rcnn import ClassDistRCNN
 from class_dist.modeling.roi_heads import Consult
-from class_dist.pseudo_labels.thresholds import RankedScores, Thresholds
+from class_dist.pseudo_labels.thresholds import Thresholds
 
 
 class Teacher:
-    def __init__(self, student: ClassDistRCNN) -> None:
+    def __init__(self, student: ClassDistRCNN, mode: str = "eval") -> None:
         self.model = copy.deepcopy(student).eval().requires_grad_(False)
+        self._mode = mode
         pairs = list(zip(self.model.parameters(), student.parameters(), strict=True))
         pairs = [(own, learnt) for own, learnt in pairs if learnt.requires_grad]
         for own, learnt in zip(self.model.modules(), student.modules(), strict=True):
@@ -30,33 +30,46 @@ class Teacher:
         """teacher ← α·teacher + (1−α)·student"""
         torch._foreach_lerp_(self._own, self._students, 1 - keep_rate)
 
-    @torch.no_grad()
-    def label(self, batch: list[Record], thresholds: Thresholds) -> tuple[list[Record], Consult]:
-        """The strong views with pseudo-labels, and a way to ask about proposals on them.
+    @contextmanager
+    def _labelling(self) -> Iterator[None]:
+        """In the "train" mode, with batch statistics and training's number of proposals."""
+        training, rpn = self._mode == "train", self.model.proposal_generator
+        limits = rpn.pre_nms_topk, rpn.post_nms_topk  # Each by whether the RPN is training.
+        rpn.pre_nms_topk, rpn.post_nms_topk = ({False: limit[training]} for limit in limits)
+        self.model.backbone.train(training)
+        try:
+            yield
+        finally:
+            rpn.pre_nms_topk, rpn.post_nms_topk = limits
+            self.model.backbone.eval()
 
-        One backbone pass over the weak views serves both.
+    @torch.no_grad()
+    def label(
+        self,
+        batch: list[Record],
+        thresholds: Thresholds,
+        note: Callable[[Record, Instances], None] | None = None,
+    ) -> tuple[list[Record], Consult | None]:
+        """The strong views with pseudo-labels, and a way to ask about proposals on soft ones.
+
+        One backbone pass over the weak views serves both. `note` gets each sample's detections.
         """
-        images, features = self.model.extract([{"image": s["weak_image"]} for s in batch])
+        with self._labelling():
+            images, features = self.model.extract([{"image": s["weak_image"]} for s in batch])
+            found = self.model.detect(images, features)
         heads, labelled = self.model.roi_heads, []
-        for sample, detections in zip(batch, self.model.detect(images, features), strict=True):
+        for sample, detections in zip(batch, found, strict=True):
             labels = heads.apply_thresholds(detections, thresholds, sample["image"].shape[1:])
             labelled.append({"image": sample["image"], "instances": labels})
+            if note:
+                note(sample, detections)
 
         @torch.no_grad()
         def consult(proposals: list[Instances]) -> list[Instances]:
             return heads.judge(features, images.image_sizes, proposals)
 
-        return labelled, consult
+        return labelled, None if thresholds.fixed else consult
 
     @torch.no_grad()
-    def rank_scores(self, batches: Iterable[list[Record]], floor: float) -> RankedScores:
-        """Detect on `batches`, and pool the scores of every process."""
-        found = []
-        for batch in batches:
-            for detections in self.model.detect(*self.model.extract(batch)):
-                pairs = torch.stack([detections.scores, detections.pred_classes.float()], dim=1)
-                found.append(pairs.cpu().numpy())
-        found = [image for share in comm.all_gather(found) for image in share]
-        scores, classes = np.concatenate([np.empty((0, 2)), *found]).T
-        per_class = [scores[classes == c] for c in range(self.model.roi_heads.num_classes)]
-        return RankedScores(per_class, len(found), floor)
+    def detect(self, batch: list[Record]) -> list[Instances]:
+        return self.model.detect(*self.model.extract(batch))

@@ -4,6 +4,7 @@ import logging
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import torch
@@ -13,9 +14,11 @@ from detectron2.evaluation import DatasetEvaluator
 from detectron2.modeling import build_model
 from detectron2.utils import comm
 
+from class_dist import adaptive_teacher
 from class_dist.data.dataset import Dataset
 from class_dist.engine import hooks, solver
 from class_dist.engine.anchors import report_blind_spots
+from class_dist.engine.bank import Bank
 from class_dist.engine.checkpoints import (
     STUDENT,
     TEACHER,
@@ -24,17 +27,19 @@ from class_dist.engine.checkpoints import (
     weights_under,
 )
 from class_dist.engine.feeds import Feed
+from class_dist.engine.lessons import source_lessons, target_lessons
 from class_dist.engine.resume import check_resume, saved_settings
 from class_dist.engine.run_data import RunData, class_ratios_for, load_run_data
 from class_dist.engine.run_folder import BURN_IN, FINAL, RunFolder
 from class_dist.engine.scoring import score_models
-from class_dist.engine.student import Student
+from class_dist.engine.student import Labeller, Student
 from class_dist.engine.teacher import Teacher
 from class_dist.engine.weights import load_weights, start_weights
 from class_dist.errors import UserError
 from class_dist.evaluation.evaluator import AP50Evaluator
 from class_dist.files import write_text
 from class_dist.modeling.rcnn import ClassDistRCNN
+from class_dist.nested import flatten
 from class_dist.pseudo_labels.thresholds import Thresholds
 from class_dist.ratios.stage import ClassRatios
 from class_dist.report.tables import class_table
@@ -51,12 +56,14 @@ class ClassDistTrainer(TrainerBase):
         model: the student.
         teacher: None during burn-in.
         done: the number of iterations that the weights have had.
+        seconds: the time that those took, in this process and before it, without scoring.
     """
 
     def __init__(self, cfg: CfgNode, data: RunData | None = None) -> None:
         super().__init__()
         self.cfg = cfg = resolved(cfg)
         check_batches(cfg)
+        adaptive_teacher.log_differences(flatten(cfg))
         self.data = data or load_run_data(cfg)
         cfg.CLASS_DIST.CLASSES = tuple(self.data.classes)
         cfg.MODEL.ROI_HEADS.NUM_CLASSES = len(self.data.classes)
@@ -68,7 +75,7 @@ class ClassDistTrainer(TrainerBase):
         self.folder = RunFolder(cfg.OUTPUT_DIR)
         self.burn_in, self.max_iter = cfg.SEMISUPNET.BURN_UP_STEP, cfg.SOLVER.MAX_ITER
         self.source_objects_per_image = float(self.data.source.counts().sum(axis=1).mean())
-        self.done = 0
+        self.done, self.seconds = 0, 0.0
         self.teacher: Teacher | None = None
         self.ratios: ClassRatios | None = None
         self.thresholds: Thresholds | None = None
@@ -78,8 +85,12 @@ class ClassDistTrainer(TrainerBase):
         source, target, sizes = self.data.source, self.data.target, cfg.SOLVER
         self._source = Feed(cfg, source, "source", sizes.IMG_PER_BATCH_LABEL)
         self._target = Feed(cfg, target, "target", sizes.IMG_PER_BATCH_UNLABEL) if target else None
+        images = min(cfg.CLASS_DIST.THRESHOLD_IMAGES, len(target.records) if target else 0)
+        self.bank = Bank(images, cfg.CLASS_DIST.MIN_THRESHOLD)
 
         torch.backends.cudnn.benchmark = cfg.CUDNN_BENCHMARK
+        if cfg.MODEL.DEVICE.startswith("cuda") and cfg.CLASS_DIST.PRECISION != "fp32":
+            torch.set_float32_matmul_precision("high")  # TF32, for the heads.
         torch.manual_seed(cfg.SEED)
         self.model = self.build_model(cfg)
         report_blind_spots(cfg, self.model, self.data.source)
@@ -107,8 +118,8 @@ class ClassDistTrainer(TrainerBase):
     def build_hooks(self) -> list[HookBase]:
         progress = hooks.Progress()
         # The checkpoint comes before the evaluation, so that no failure there loses training.
-        after_step = [progress, hooks.Checkpoints(), hooks.Evaluations(progress)]
-        return [self.stops, hooks.ThresholdUpdates(), *after_step]
+        records = [hooks.Checkpoints(), hooks.Evaluations(progress)]
+        return [self.stops, progress, hooks.ThresholdUpdates(), *records]
 
     @property
     def phase(self) -> str:
@@ -128,10 +139,17 @@ class ClassDistTrainer(TrainerBase):
         else:
             if not resume:
                 self.folder.refuse_overwrite()
-            self.done = start_weights(self.cfg, self.model)
-        if self.cfg.CLASS_DIST.TARGET_LABELS == "pseudo" and not self.ratios:
+            if burn_in := start_weights(self.cfg, self.model):
+                self.done, self.seconds = self.burn_in, burn_in.get("seconds", 0.0)
+                same = weights_under(burn_in, STUDENT).keys() == self.model.state_dict().keys()
+                if same and not self.cfg.CLASS_DIST.RESTART_OPTIMIZER:
+                    self._load_optimizer(burn_in)
+        own = self.cfg.CLASS_DIST
+        if (own.TARGET_LABELS, own.THRESHOLDS) == ("pseudo", "ratio") and not self.ratios:
+            began = perf_counter()
             ratios = class_ratios_for(self.cfg, self.data) if comm.is_main_process() else None
             self.ratios = comm.all_gather(ratios)[0]
+            self.seconds += perf_counter() - began
         comm.synchronize()
         if comm.is_main_process():
             self._open_folder()
@@ -144,14 +162,20 @@ class ClassDistTrainer(TrainerBase):
         check_resume(self.cfg, self.data.fingerprint, checkpoint, path)
         load_weights(self.model, weights_under(checkpoint, STUDENT), path)
         if teacher_weights := weights_under(checkpoint, TEACHER):
-            self.teacher = Teacher(self.model)
+            self.teacher = Teacher(self.model, self.cfg.CLASS_DIST.TEACHER_MODE)
             load_weights(self.teacher.model, teacher_weights, path)
-        # Only the running averages: the rates and decays are the config's.
-        self.optimizer.load_state_dict(self.optimizer.state_dict() | checkpoint["optimizer"])
+        self._load_optimizer(checkpoint)
+        if "bank" in checkpoint:
+            self.bank.load_state_dict(checkpoint["bank"])
         self.ratios = checkpoint["ratios"] and ClassRatios(**checkpoint["ratios"])
         self.thresholds = checkpoint["thresholds"] and Thresholds(**checkpoint["thresholds"])
-        self.done = checkpoint["iteration"] + 1
+        self.done, self.seconds = checkpoint["iteration"] + 1, checkpoint.get("seconds", 0.0)
         logger.info("Resuming from %s, after %d iterations.", path, self.done)
+
+    def _load_optimizer(self, checkpoint: Checkpoint) -> None:
+        """Only the running averages: the rates and decays are the config's."""
+        state = {"state": checkpoint["optimizer"]["state"]}
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | state)
 
     def _open_folder(self) -> None:
         self.folder.write_config(self.cfg.dump())
@@ -166,7 +190,7 @@ class ClassDistTrainer(TrainerBase):
     @property
     def mark(self) -> str:
         """If target labels steer this run, "supervised" or "oracle"; else empty."""
-        if self.cfg.CLASS_DIST.TARGET_LABELS == "supervised":
+        if self.cfg.CLASS_DIST.TARGET_LABELS in ("supervised", "only"):
             return "supervised"
         return "oracle" if self.ratios and self.ratios.oracle else ""
 
@@ -188,12 +212,15 @@ class ClassDistTrainer(TrainerBase):
             "optimizer": {"state": self.optimizer.state_dict()["state"]},
             "ratios": self.ratios and asdict(self.ratios),
             "thresholds": self.thresholds and asdict(self.thresholds),
+            "bank": self.bank.state_dict(),
+            "seconds": self.seconds,
             "config": self.cfg.dump(),
             "data": self.data.fingerprint,
             "mark": self.mark,
         }
 
     def save(self) -> None:
+        self.bank.pool()
         if comm.is_main_process():
             ends = {BURN_IN: self.burn_in, FINAL: self.max_iter}
             names = [name for name, end in ends.items() if end == self.done]
@@ -203,7 +230,9 @@ class ClassDistTrainer(TrainerBase):
     def score(self) -> dict[str, float]:
         folder = self.folder.path / "inference" / ("latest" if self.teacher else "burn_in")
         scored, guard = self.data.scored, self.stops.guard
-        metrics = score_models(self.cfg, self.models, scored, self.build_evaluator, folder, guard)
+        # Adaptive Teacher's baseline has one model, whose scores go by the teacher's names.
+        models = {"teacher": self.model} if self.cfg.SEMISUPNET.Trainer == "baseline" else self.models
+        metrics = score_models(self.cfg, models, scored, self.build_evaluator, folder, guard)
         return metrics | ({self.mark: 1.0} if self.mark and metrics else {})
 
     def train(self) -> dict[str, float]:
@@ -226,27 +255,28 @@ class ClassDistTrainer(TrainerBase):
         if self.iter == self.burn_in:
             logger.info("Burn-in is over: the teacher starts as a copy of the student.")
             self.optimizer.zero_grad()
-            self.optimizer.state.clear()
-            self.teacher = Teacher(self.model)
+            if self.cfg.CLASS_DIST.RESTART_OPTIMIZER:
+                self.optimizer.state.clear()
+            self.teacher = Teacher(self.model, self.cfg.CLASS_DIST.TEACHER_MODE)
         super().before_step()
 
     def run_step(self) -> None:
         cfg, student, teacher = self.cfg, self._student, self.teacher
         torch.manual_seed(derive_seed(cfg.SEED, "step", self.iter, comm.get_rank()))
-        factor = solver.rate_factor(cfg.SOLVER, self.iter, self.burn_in if teacher else 0)
+        restarted = teacher and cfg.CLASS_DIST.RESTART_OPTIMIZER
+        factor = solver.rate_factor(cfg.SOLVER, self.iter, self.burn_in if restarted else 0)
         has_labels = self.thresholds.active if self.thresholds else self.mark == "supervised"
         target = self._target if teacher and has_labels else None
+        lessons = source_lessons(
+            cfg,
+            self._source.batch(self.iter),
+            with_target=bool(target and self.thresholds),
+            batch_norm=self.model.normalises_by_batch,
+        )
+        if target:
+            lessons += target_lessons(cfg, target.batch(self.iter), self._labeller())
         try:
-            student.learn(self._source.batch(self.iter), last=not target)
-            if teacher and target:
-                pseudo = self.thresholds
-                student.learn(
-                    target.batch(self.iter),
-                    last=True,
-                    weight=cfg.SEMISUPNET.UNSUP_LOSS_WEIGHT,
-                    suffix="_pseudo" if pseudo else "_target",
-                    labeller=partial(teacher.label, thresholds=pseudo) if pseudo else None,
-                )
+            student.learn(lessons)
             losses = student.update(factor)
         except FloatingPointError as error:
             also = " or SEMISUPNET.UNSUP_LOSS_WEIGHT" if target else ""
@@ -255,8 +285,14 @@ class ClassDistTrainer(TrainerBase):
                 f"SOLVER.BASE_LR{also} is too high for this batch size. Neither the teacher nor a "
                 "checkpoint took this step: lower the value, and continue with --resume."
             ) from error
-        if teacher:
-            teacher.follow(cfg.SEMISUPNET.EMA_KEEP_RATE)
         self.done = self.iter + 1
+        if teacher and (self.done - self.burn_in) % cfg.SEMISUPNET.TEACHER_UPDATE_ITER == 0:
+            teacher.follow(cfg.SEMISUPNET.EMA_KEEP_RATE)
         self.storage.put_scalars(**losses)
         self.storage.put_scalar("lr", cfg.SOLVER.BASE_LR * factor, smoothing_hint=False)
+
+    def _labeller(self) -> Labeller | None:
+        if not self.teacher or not self.thresholds:
+            return None
+        note = partial(self.bank.add, self.iter)
+        return partial(self.teacher.label, thresholds=self.thresholds, note=note)

@@ -17,12 +17,13 @@ from class_dist.engine.checkpoints import (
     weights_under,
 )
 from class_dist.errors import UserError
-from class_dist.modeling.backbones import StagedBackbone
+from class_dist.modeling.backbones import VGG16, ResNet18
 
 logger = logging.getLogger(__name__)
 
 _PREDICTOR = "roi_heads.box_predictor."
 _HEADS = ("proposal_generator.", "roi_heads.")
+DISCRIMINATOR = "D_img."
 # In some checkpoints, with nothing learnt about boxes: constants, and parts that we do not run.
 _SPARE = ("pixel_mean", "pixel_std", "cell_anchors", "mask_head.", "keypoint_head.")
 
@@ -31,6 +32,12 @@ def load_weights(model: torch.nn.Module, weights: Weights, origin: object) -> No
     """Fill every tensor of `model`, and use every one of `weights`."""
     needed = model.state_dict()
     weights = {k: v for k, v in weights.items() if not any(part in k for part in _SPARE)}
+    # A discriminator is no part of the detector: either side may lack one.
+    stored, own = (
+        {k: v for k, v in side.items() if k.startswith(DISCRIMINATOR)} for side in (weights, needed)
+    )
+    if not (stored and own):
+        weights = {k: v for k, v in weights.items() if k not in stored} | own
     faults = {
         "missing": [k for k in needed if k not in weights],
         "not in the model": [k for k in weights if k not in needed],
@@ -46,8 +53,8 @@ def load_weights(model: torch.nn.Module, weights: Weights, origin: object) -> No
     model.load_state_dict(weights)
 
 
-def start_weights(cfg: CfgNode, model: torch.nn.Module) -> int:
-    """Give a new run the weights that `cfg` names. Returns the iterations that they stand for."""
+def start_weights(cfg: CfgNode, model: torch.nn.Module) -> Checkpoint | None:
+    """Give a new run the weights that `cfg` names. Returns their checkpoint if it is a burn-in."""
     own, burn_in = cfg.CLASS_DIST, cfg.SEMISUPNET.BURN_UP_STEP
     origin = own.BURN_IN_WEIGHTS or cfg.MODEL.WEIGHTS
     checkpoint = read_checkpoint(origin) if origin else {}
@@ -64,16 +71,16 @@ def start_weights(cfg: CfgNode, model: torch.nn.Module) -> int:
             )
         if burn_in >= cfg.SOLVER.MAX_ITER:
             raise UserError("SOLVER.MAX_ITER includes the burn-in, so it leaves nothing to train.")
-        return burn_in
+        return checkpoint
     if not burn_in and not detects:
         raise UserError(
             "SEMISUPNET.BURN_UP_STEP is 0, so the teacher would start untrained. Burn in, or give "
             "MODEL.WEIGHTS a detector of these classes."
         )
-    ours = any(isinstance(part, StagedBackbone) for part in model.modules())
+    ours = any(isinstance(part, VGG16 | ResNet18) for part in model.modules())
     if not origin and not (ours and own.BACKBONE_WEIGHTS):
         logger.warning("The backbone starts from random weights: the config names none for it.")
-    return 0
+    return None
 
 
 def initialise(

@@ -1,7 +1,8 @@
-"""VGG-16 and ResNet-18 backbones that start from ImageNet weights."""
+"""VGG-16 and ResNet-18 backbones that start from ImageNet weights, and Adaptive Teacher's VGG."""
 
 import logging
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ import torchvision
 from detectron2.config import CfgNode, configurable
 from detectron2.layers import FrozenBatchNorm2d, ShapeSpec
 from detectron2.modeling import BACKBONE_REGISTRY, FPN, Backbone
+from fvcore.nn.weight_init import c2_msra_fill
 from torch import nn
 from torch.nn import functional as F
 
@@ -76,12 +78,19 @@ def load_imagenet(network: nn.Module, source: str, prefix: str = "") -> None:
 
 
 def _settings(cfg: CfgNode, imagenet_weights: str, out_features: Sequence[str]) -> dict[str, Any]:
-    source = cfg.CLASS_DIST.BACKBONE_WEIGHTS
+    # An exported config has only Detectron2's keys.
+    source = cfg.CLASS_DIST.BACKBONE_WEIGHTS if "CLASS_DIST" in cfg else ""
     return {
         "weights": imagenet_weights if source == "imagenet" else source,
         "out_features": out_features,
         "freeze_at": cfg.MODEL.BACKBONE.FREEZE_AT,
     }
+
+
+def _features_in_use(cfg: CfgNode) -> list[str]:
+    discriminated = cfg.SEMISUPNET.DIS_TYPE if "SEMISUPNET" in cfg else ""
+    used = {*cfg.MODEL.RPN.IN_FEATURES, *cfg.MODEL.ROI_HEADS.IN_FEATURES}
+    return sorted(used | {discriminated} if discriminated.startswith("vgg") else used)
 
 
 class VGG16(StagedBackbone):
@@ -100,8 +109,26 @@ class VGG16(StagedBackbone):
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
-        used = {*cfg.MODEL.RPN.IN_FEATURES, *cfg.MODEL.ROI_HEADS.IN_FEATURES}
-        return _settings(cfg, "timm/vgg16.tv_in1k", sorted(used))
+        return _settings(cfg, "timm/vgg16.tv_in1k", _features_in_use(cfg))
+
+
+class BatchNormVGG16(StagedBackbone):
+    """Adaptive Teacher's: batch norm, all five pools, nothing frozen, and a random start."""
+
+    def __init__(self, out_features: Sequence[str]) -> None:
+        layers = list(torchvision.models.vgg.make_layers(torchvision.models.vgg.cfgs["D"], True))
+        for layer in layers:
+            if isinstance(layer, nn.Conv2d):
+                c2_msra_fill(layer)
+        ends = [0, *(i + 1 for i, layer in enumerate(layers) if isinstance(layer, nn.MaxPool2d))]
+        stages = {
+            f"vgg{i}": (
+                nn.Sequential(*layers[start:stop]),
+                ShapeSpec(channels=layers[start].out_channels, stride=2 ** (i + 1)),
+            )
+            for i, (start, stop) in enumerate(pairwise(ends))
+        }
+        super().__init__(stages, out_features, freeze_at=0)
 
 
 class ResNet18(StagedBackbone):
@@ -132,6 +159,11 @@ class ResNet18(StagedBackbone):
 @BACKBONE_REGISTRY.register()
 def build_vgg16_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
     return VGG16(cfg)
+
+
+@BACKBONE_REGISTRY.register()
+def build_vgg_backbone(cfg: CfgNode, input_shape: ShapeSpec) -> Backbone:
+    return BatchNormVGG16(_features_in_use(cfg))
 
 
 @BACKBONE_REGISTRY.register()

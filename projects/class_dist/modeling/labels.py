@@ -4,7 +4,8 @@ Training `Instances` carry `gt_boxes`, `gt_classes` and `gt_kinds`, which holds 
 """
 
 import torch
-from detectron2.structures import Boxes, Instances, pairwise_ioa, pairwise_iou
+from detectron2.structures import Boxes, Instances
+from detectron2.structures.boxes import pairwise_intersection
 
 HARD = 0  # A true or reliable label: the class loss and the box loss.
 SOFT = 1  # An unreliable pseudo-label: only the teacher's class distribution.
@@ -22,8 +23,10 @@ def split_ignored(labels: Instances) -> tuple[Instances, Boxes]:
 
 def on_regions(boxes: Boxes, regions: Boxes, background_iou: float) -> torch.Tensor:
     """Mask of the `boxes` that lie half inside a region, or match it too well to be background."""
-    inside = pairwise_ioa(regions, boxes) >= 0.5
-    return (inside | (pairwise_iou(regions, boxes) >= background_iou)).any(dim=0)
+    overlap, areas = pairwise_intersection(regions, boxes), boxes.area()
+    union = regions.area()[:, None] + areas - overlap
+    near = (overlap >= 0.5 * areas) | (overlap >= background_iou * union)
+    return (near & (overlap > 0)).any(dim=0)
 
 
 def rescale(boxes: Boxes, from_size: tuple[int, int], to_size: tuple[int, int]) -> Boxes:

@@ -1,7 +1,13 @@
-"""The mathematics of learning from unreliable pseudo-labels."""
+"""The mathematics of the losses that Detectron2 lacks."""
 
 import torch
 from torch.nn import functional as F
+
+
+def focal_loss(logits: torch.Tensor, classes: torch.Tensor, gamma: float = 1.5) -> torch.Tensor:
+    """The mean softmax cross-entropy, with each proposal weighted by (1 − p)^γ."""
+    surprise = F.cross_entropy(logits, classes, reduction="none")
+    return (surprise * (-torch.expm1(-surprise)) ** gamma).sum() / max(len(classes), 1)
 
 
 def soft_label_loss(

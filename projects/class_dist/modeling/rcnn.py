@@ -1,5 +1,6 @@
 """Faster R-CNN that can ask a teacher about its proposals."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -8,40 +9,93 @@ from detectron2.modeling import META_ARCH_REGISTRY, GeneralizedRCNN
 from detectron2.structures import ImageList, Instances
 
 from class_dist.data.dataset import Record
+from class_dist.errors import UserError
+from class_dist.hardware import has_bfloat16
+from class_dist.modeling.discriminator import Discriminator
 from class_dist.modeling.roi_heads import Consult, Features
+from class_dist.modeling.winograd import WinogradConvolutions
 
 
 @META_ARCH_REGISTRY.register()
 class ClassDistRCNN(GeneralizedRCNN):
-    """It has the weights of Detectron2's GeneralizedRCNN."""
+    """It has the weights of Detectron2's GeneralizedRCNN, and any discriminator's under `D_img`."""
 
     @configurable
-    def __init__(self, *, mixed_precision: bool = False, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        *,
+        precision: str = "fp32",
+        cpu_kernels: bool = True,
+        domain_feature: str = "",
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
-        self.mixed_precision = mixed_precision
+        self.precision, self.cpu_kernels = precision, cpu_kernels
+        self.domain_feature = domain_feature
+        if domain_feature:
+            shapes = self.backbone.output_shape()
+            if domain_feature not in shapes:
+                raise UserError(
+                    f"SEMISUPNET.DIS_TYPE is {domain_feature!r}; the features are {list(shapes)}."
+                )
+            self.D_img = Discriminator(shapes[domain_feature].channels)
 
     @classmethod
     def from_config(cls, cfg: CfgNode) -> dict[str, Any]:
-        return super().from_config(cfg) | {"mixed_precision": cfg.SOLVER.AMP.ENABLED}
+        return super().from_config(cfg) | {
+            "precision": "bfloat16" if cfg.SOLVER.AMP.ENABLED else cfg.CLASS_DIST.PRECISION,
+            "cpu_kernels": cfg.CLASS_DIST.CPU_KERNELS,
+            "domain_feature": cfg.SEMISUPNET.DIS_TYPE,
+        }
 
-    def extract(self, batch: list[Record]) -> tuple[ImageList, Features]:
+    @property
+    def trains_in_bfloat16(self) -> bool:
+        return self.precision == "bfloat16" or (
+            self.precision == "auto" and has_bfloat16(self.device)
+        )
+
+    @property
+    def normalises_by_batch(self) -> bool:
+        """Whether, in training, an image's features depend on the others in its batch."""
+        return any(getattr(part, "track_running_stats", False) for part in self.modules())
+
+    def _fp32(self) -> AbstractContextManager[Any]:
+        fast = self.cpu_kernels and self.device.type == "cpu"
+        return WinogradConvolutions() if fast else nullcontext()
+
+    def extract(self, batch: list[Record], exact: bool = False) -> tuple[ImageList, Features]:
+        """The backbone's features, in the training precision unless `exact`."""
         images = self.preprocess_image(batch)
         # Only the backbone, which has most of the work: bfloat16 scores would tie at thresholds.
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.mixed_precision):
+        reduced = self.trains_in_bfloat16 and not exact
+        with torch.autocast(self.device.type, torch.bfloat16) if reduced else self._fp32():
             features = self.backbone(images.tensor.contiguous(memory_format=torch.channels_last))
-        return images, {name: feature.float().contiguous() for name, feature in features.items()}
+        return images, {name: feature.float() for name, feature in features.items()}
 
     def detect(self, images: ImageList, features: Features) -> list[Instances]:
         """Detections in the coordinates of the model's input."""
-        proposals, _ = self.proposal_generator(images, features)
+        with self._fp32():
+            proposals, _ = self.proposal_generator(images, features)
         return self.roi_heads(images, features, proposals)[0]
 
-    def forward(self, batch: list[Record], consult: Consult | None = None) -> Any:
-        """Named losses in training, where soft labels need `consult`; else Detectron2's outputs."""
-        images, features = self.extract(batch)
+    def forward(
+        self, batch: list[Record], consult: Consult | None = None, domain: int | None = None
+    ) -> Any:
+        """In training, named losses; else Detectron2's outputs, always computed in fp32.
+
+        Samples with `instances` give the detection losses, where soft labels need `consult`. Given
+        the batch's `domain`, the discriminator adds its own.
+        """
+        images, features = self.extract(batch, exact=not self.training)
         if not self.training:
             return self._postprocess(self.detect(images, features), batch, images.image_sizes)
-        labels = [sample["instances"].to(self.device) for sample in batch]
-        proposals, rpn_losses = self.proposal_generator(images, features, labels)
-        _, roi_losses = self.roi_heads(images, features, proposals, labels, consult)
-        return roi_losses | rpn_losses
+        losses = {}
+        if "instances" in batch[0]:
+            labels = [sample["instances"].to(self.device) for sample in batch]
+            with self._fp32():
+                proposals, rpn_losses = self.proposal_generator(images, features, labels)
+            losses = self.roi_heads(images, features, proposals, labels, consult)[1] | rpn_losses
+        if domain is not None:
+            with self._fp32():
+                losses |= self.D_img(features[self.domain_feature], domain)
+        return losses

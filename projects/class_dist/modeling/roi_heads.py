@@ -5,14 +5,15 @@ from typing import Any
 
 import torch
 from detectron2.config import CfgNode, configurable
-from detectron2.layers import ShapeSpec
+from detectron2.layers import ROIAlign, ShapeSpec
 from detectron2.modeling import ROI_HEADS_REGISTRY, ROIHeads, StandardROIHeads
 from detectron2.modeling.roi_heads import Res5ROIHeads
 from detectron2.structures import Boxes, ImageList, Instances, pairwise_iou
 from detectron2.utils.events import get_event_storage
 
 from class_dist.modeling.labels import HARD, SOFT, on_regions, rescale, split_ignored
-from class_dist.modeling.losses import promoted, soft_label_loss
+from class_dist.modeling.losses import focal_loss, promoted, soft_label_loss
+from class_dist.modeling.pooling import SummedROIAlign
 from class_dist.pseudo_labels.thresholds import Thresholds
 
 Features = dict[str, torch.Tensor]
@@ -25,11 +26,22 @@ class PseudoLabelHeads(ROIHeads):
 
     @configurable
     def __init__(
-        self, *, temperature: float, promote_score: float, promote_iou: float, **kwargs: Any
+        self,
+        *,
+        temperature: float,
+        promote_score: float,
+        promote_iou: float,
+        focal: bool = False,
+        cpu_kernels: bool = True,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.temperature = temperature
+        self.temperature, self.focal = temperature, focal
         self.promote_score, self.promote_iou = promote_score, promote_iou
+        for name, layer in list(self.named_modules()):
+            if cpu_kernels and isinstance(layer, ROIAlign) and layer.aligned:
+                shape = layer.output_size, layer.spatial_scale, layer.sampling_ratio
+                self.set_submodule(name, SummedROIAlign(*shape))
 
     @classmethod
     def from_config(cls, cfg: CfgNode, input_shape: dict[str, ShapeSpec]) -> dict[str, Any]:
@@ -37,6 +49,8 @@ class PseudoLabelHeads(ROIHeads):
             "temperature": cfg.CLASS_DIST.TEMPERATURE,
             "promote_score": cfg.CLASS_DIST.PROMOTE_SCORE,
             "promote_iou": cfg.CLASS_DIST.PROMOTE_IOU,
+            "focal": cfg.MODEL.ROI_HEADS.LOSS == "FocalLoss",
+            "cpu_kernels": cfg.CLASS_DIST.CPU_KERNELS,
         }
 
     def box_features(self, maps: list[torch.Tensor], boxes: list[Boxes]) -> torch.Tensor:
@@ -104,6 +118,8 @@ class PseudoLabelHeads(ROIHeads):
             )
             logits, deltas = logits[~soft], deltas[~soft]
             proposals = [p[p.gt_kinds == HARD] for p in proposals]
+        if self.focal:
+            losses["loss_cls"] = focal_loss(logits, torch.cat([p.gt_classes for p in proposals]))
         return proposals, self.box_predictor.losses((logits, deltas), proposals) | losses
 
     def _promote(self, proposals: list[Instances], consult: Consult) -> torch.Tensor:

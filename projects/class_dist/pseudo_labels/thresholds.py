@@ -16,10 +16,11 @@ class Thresholds:
     objects_per_image: float
     labels: list[int]  # How many of the scored detections each class keeps.
     mean_score: float  # Of those; 0 without any.
+    fixed: bool = False  # One threshold for all, with every label reliable.
 
     @property
     def active(self) -> bool:
-        return any(self.labels)
+        return self.fixed or any(self.labels)
 
 
 class RankedScores:
@@ -63,6 +64,11 @@ class RankedScores:
             if labels.any():
                 found = count
         return found
+
+    def at_fixed_threshold(self, threshold: float) -> Thresholds:
+        labels, mean_score = self._kept(np.array([(r >= threshold).sum() for r in self._ranked]))
+        levels, count = [threshold] * len(labels), float(labels.sum() / max(self.images, 1))
+        return Thresholds(levels, levels, count, labels.tolist(), mean_score, fixed=True)
 
     def thresholds(
         self, ratio: np.ndarray, objects_per_image: float, reliable_fraction: float

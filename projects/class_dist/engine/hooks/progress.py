@@ -1,4 +1,4 @@
-"""The log and metrics.json."""
+"""The log, metrics.json and TensorBoard's events."""
 
 import logging
 import resource
@@ -11,6 +11,7 @@ import numpy as np
 from detectron2.utils import comm
 from detectron2.utils.events import JSONWriter
 from fvcore.common.history_buffer import HistoryBuffer
+from torch.utils.tensorboard import SummaryWriter
 
 from class_dist.engine.hooks.base import Hook
 from class_dist.errors import UserError
@@ -19,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 class Progress(Hook):
-    """Writes metrics.json, and a line of the log every few iterations."""
+    """Writes the scalars, and a line of the log every few iterations."""
 
     PERIOD = 20
 
@@ -27,6 +28,13 @@ class Progress(Hook):
         # Detectron2 would keep a million values of each scalar.
         self.trainer.storage.histories().default_factory = partial(HistoryBuffer, 1000)
         self._seconds: list[float] = []
+        if comm.is_main_process():
+            # Like metrics.json, it forgets what was logged after the checkpoint that it resumes.
+            self._board = SummaryWriter(self.trainer.folder.path, purge_step=self.trainer.done)
+
+    def after_train(self) -> None:
+        if hasattr(self, "_board"):
+            self._board.close()
 
     def before_step(self) -> None:
         self._began = perf_counter()
@@ -34,7 +42,9 @@ class Progress(Hook):
     def after_step(self) -> None:
         trainer = self.trainer
         self._seconds.append(perf_counter() - self._began)
+        trainer.seconds += self._seconds[-1]
         trainer.storage.put_scalar("time", self._seconds[-1])
+        trainer.storage.put_scalar("train_seconds", trainer.seconds, smoothing_hint=False)
         # New thresholds are written at once: the next update would replace them.
         fresh = trainer.storage.latest().get("pseudo/mean_score", (0, -1))[1] == trainer.iter
         if self.every(self.PERIOD):
@@ -50,6 +60,8 @@ class Progress(Hook):
                 writer = JSONWriter(str(folder.metrics_file))
                 writer.write()
                 writer.close()
+                for name, (value, step) in storage.latest_with_smoothing_hint(self.PERIOD).items():
+                    self._board.add_scalar(name, value, step)
             except OSError as error:
                 raise UserError(f"Cannot write {folder.metrics_file}: {error.strerror}.") from error
         storage.latest().clear()

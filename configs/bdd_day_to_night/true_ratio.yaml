@@ -1,0 +1,5 @@
+# An oracle ablation: the dynamic count with the target's true class ratio.
+_BASE_: class_dist.yaml
+CLASS_DIST:
+  RATIO: "true"
+OUTPUT_DIR: output/bdd_day_to_night/true_ratio

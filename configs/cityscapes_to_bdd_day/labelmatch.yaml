@@ -1,0 +1,6 @@
+# LabelMatch: the source's class ratio and the source's objects per image.
+_BASE_: class_dist.yaml
+CLASS_DIST:
+  RATIO: source
+  COUNT: source
+OUTPUT_DIR: output/cityscapes_to_bdd_day/labelmatch

@@ -1,0 +1,5 @@
+# An ablation: the dynamic count with the source's class ratio.
+_BASE_: class_dist.yaml
+CLASS_DIST:
+  RATIO: source
+OUTPUT_DIR: output/cityscapes_to_bdd_day/source_ratio

@@ -1,0 +1,32 @@
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from torch.nn import functional as F
+
+from class_dist.modeling.winograd import WinogradConvolutions
+
+
+@settings(max_examples=12)
+@given(st.integers(1, 3), st.integers(9, 130), st.integers(45, 130), st.booleans(), st.booleans())
+def test_values_and_gradients_are_those_of_a_direct_convolution(images, h, w, biased, last):
+    torch.manual_seed(0)
+    layout = torch.channels_last if last else torch.contiguous_format
+    x = torch.randn(images, 64, h, w).contiguous(memory_format=layout)
+    inputs = [x, torch.randn(72, 64, 3, 3) / 24, torch.randn(72)][: 2 + biased]
+    inputs = [tensor.requires_grad_() for tensor in inputs]
+    direct = F.conv2d(*inputs, padding=1)
+    with WinogradConvolutions():
+        fast = F.conv2d(*inputs, padding=1)
+    assert fast.grad_fn.name() == "_ConvolutionBackward"
+    upstream = torch.randn_like(direct)
+    results = ([y, *torch.autograd.grad(y.mul_(1), inputs, upstream)] for y in (direct, fast))
+    for expected, found in zip(*results, strict=True):
+        assert (expected - found).abs().max() < 2e-4 * expected.std()
+
+
+def test_other_convolutions_are_left_alone():
+    x, weight = torch.randn(1, 64, 24, 24), torch.randn(64, 64, 3, 3)
+    for options in ({}, {"padding": 1, "stride": 2}, {"padding": 1, "dilation": 2}):
+        with WinogradConvolutions():
+            found = F.conv2d(x, weight, **options)
+        assert torch.equal(found, F.conv2d(x, weight, **options))
