@@ -14,7 +14,11 @@ dependencies:
   - huggingface_hub
   - safetensors
   - numpy
+  - scipy
   - scikit-learn
+  - matplotlib-base
+  - jinja2
+  - tensorboard
   - py-opencv * headless*
   - pillow
   - pyyaml

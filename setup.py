@@ -12,7 +12,7 @@ setup(
     python_requires=">=3.11",
     packages=[*find_packages("projects"), *sorted(set(configs))],
     package_dir={"": "projects", "class_dist.configs": "configs"},
-    package_data={package: ["*.yaml"] for package in configs},
+    package_data={"class_dist.report": ["templates/*"]} | dict.fromkeys(configs, ["*.yaml"]),
     entry_points={"console_scripts": ["class-dist = class_dist.cli.main:main"]},
     # Detectron2 is needed too, and is not on PyPI: environment.yml takes it from conda-forge.
     install_requires=[
@@ -23,6 +23,8 @@ setup(
         "huggingface_hub",
         "inflect",
         "inflection",
+        "jinja2",
+        "matplotlib",
         "numpy",
         "openai-clip",
         "opencv-python-headless",
@@ -31,8 +33,10 @@ setup(
         "pyyaml",
         "safetensors",
         "scikit-learn",
+        "scipy",
         "setuptools<82",  # Detectron2 and CLIP import pkg_resources.
         "tabulate",
+        "tensorboard",
         "torch>=2.6",
         "torchvision",
         "tqdm",
