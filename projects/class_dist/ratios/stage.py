@@ -27,6 +27,9 @@ class ClassRatios:
     estimator: str  # An estimator's name, "source", "true" or "file".
     prompts: list[str] = field(default_factory=list)
     format_version: int = FORMAT_VERSION
+    intervals: dict[str, list[float]] = field(default_factory=dict)  # [low, high] for each class.
+    # By name, every estimator that came at no extra cost, the chosen one among them.
+    alternatives: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @property
     def oracle(self) -> bool:
@@ -72,8 +75,9 @@ def predict_ratios(
         files = [record["file_name"] for record in dataset.records]
         return 100 * (embedder.images(files) @ prompt_vectors.T)
 
-    ratio = estimate_ratios(similarities(source), source.counts(), similarities(target))[estimator]
-    return ClassRatios(source_ratio, _named(source.classes, ratio), estimator, texts)
+    ratios = estimate_ratios(similarities(source), source.counts(), similarities(target))
+    named = {name: _named(source.classes, ratio) for name, ratio in ratios.items()}
+    return ClassRatios(source_ratio, named[estimator], estimator, texts, alternatives=named)
 
 
 def read_ratios(path: Path, source: Dataset) -> ClassRatios:
