@@ -30,6 +30,8 @@ dependencies:
   - tabulate
   - tqdm
   - pip
+  - pip:  # Not on conda-forge.
+      - trackers >=2.6,<2.7
   # Development
   - pytest
   - pytest-xdist

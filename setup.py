@@ -40,5 +40,6 @@ setup(
         "torch>=2.6",
         "torchvision",
         "tqdm",
+        "trackers>=2.6,<2.7",
     ],
 )

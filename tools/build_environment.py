@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -17,8 +18,13 @@ async def build(spec_file: Path, prefix: Path) -> None:
     flavour = os.environ.get("CLASS_DIST_BUILD") or ("cuda" if has_gpu else "cpu")
     print(f"Building the environment ({flavour}) in {prefix}", file=sys.stderr)
     builds = [f"{name} * {flavour}*" for name in ("pytorch", "detectron2")]
-    records = await solve(spec["channels"], spec["dependencies"] + builds, virtual_packages=machine)
+    conda = [entry for entry in spec["dependencies"] if isinstance(entry, str)]
+    pypi = [name for entry in spec["dependencies"] if entry not in conda for name in entry["pip"]]
+    records = await solve(spec["channels"], conda + builds, virtual_packages=machine)
     await install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
+    # Isolated, or pip would count the builder's and the user's packages as installed.
+    pip = [prefix / "bin" / "python", "-I", "-m", "pip", "install", "--quiet"]
+    subprocess.run([*pip, *pypi], check=True)
 
 
 if __name__ == "__main__":
