@@ -73,6 +73,8 @@ def _builtins() -> dict[str, Builtin]:
             table[f"wanderlust_{side}_{mark}"] = Builtin("wanderlust", options, _WANDERLUST)
     for river in _RIVERS:
         table[f"cfc_{river.replace('-', '_')}"] = Builtin("cfc", f"format=cfc,split={river}", _CFC)
+    for name in ("unlabelled", "labelled"):
+        table[f"cfc_elwha_{name}"] = Builtin("cfc", f"format=cfc,split=elwha-{name}", _CFC)
     return table
 
 

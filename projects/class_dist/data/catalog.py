@@ -17,7 +17,13 @@ from class_dist.data.readers.values import flag
 from class_dist.errors import UserError
 from class_dist.files import reading
 
-__all__ = ["DatasetCatalog", "load_registered", "register_builtins", "register_dataset"]
+__all__ = [
+    "DatasetCatalog",
+    "load_registered",
+    "location_of",
+    "register_builtins",
+    "register_dataset",
+]
 
 
 @dataclass
@@ -55,14 +61,14 @@ def register_builtins() -> None:
 
 
 def load_registered(name: str, role: Role, labels: bool, verify: bool) -> Dataset:
-    if location := _location(name):
+    if location := location_of(name):
         return load_location(name, location, role, labels, verify)
     with reading(f"the catalog dataset {name}"):
         listing = _listing(name, DatasetCatalog.get(name), labels)
     return clean(name, "catalog", listing, Request(Path(name), role, labels), verify)
 
 
-def _location(name: str) -> str | None:
+def location_of(name: str) -> str | None:
     """Where our readers find the entry, if it is ours or one that Detectron2 reads badly.
 
     Its VOC loader fails on NumPy 2 and forgets which boxes are difficult; its Cityscapes loader

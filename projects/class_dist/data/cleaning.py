@@ -23,8 +23,8 @@ def clean(name: str, format: str, listing: Listing, request: Request, verify: bo
     labelled = listing.labelled and request.labels
     if not labelled:
         # The order, too, must not depend on which label file listed the images.
-        files = sorted({entry.file for entry in entries}, key=natural_key)
-        entries = [Entry(file, []) for file in files]
+        places = {entry.file: entry.place for entry in entries}
+        entries = [Entry(file, [], place=places[file]) for file in sorted(places, key=natural_key)]
     declared = listing.classes if labelled else []
     named = [*declared, *sorted({box.name for entry in entries for box in entry.boxes})]
     classes = distinct_classes(named)
@@ -33,7 +33,7 @@ def clean(name: str, format: str, listing: Listing, request: Request, verify: bo
     trusted = listing.sizes_binding and not verify
     to_open = [entry.file for entry in entries if not (trusted and entry.size)]
     headers = dict(zip(to_open, probe_images(to_open), strict=True))
-    records = []
+    records, clips = [], {}
     for position, entry in enumerate(entries, 1):
         header = headers.get(entry.file) or ImageHeader(*entry.size or (0, 0), orientation=1)
         if isinstance(header, UnreadableImage):
@@ -51,11 +51,25 @@ def clean(name: str, format: str, listing: Listing, request: Request, verify: bo
                 "annotations": _annotations(boxes, entry.file, header, class_id, problems),
             }
         )
+        if entry.place:
+            clip, frame = entry.place
+            records[-1].update(clip=clip.key, frame=frame)
+            clips[clip.key] = clip
     if not records:
         raise UserError("\n".join([f"{name} has no usable images.", *problems.lines(3)]))
     categories = (labelled and listing.categories) or dict(enumerate(classes, 1))
     return Dataset(
-        name, format, classes, records, labelled, request.split, (), problems, categories
+        name,
+        format,
+        classes,
+        records,
+        labelled,
+        request.split,
+        (),
+        problems,
+        categories,
+        clips,
+        labelled and listing.supervised,
     )
 
 

@@ -5,11 +5,13 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from class_dist.data.clips import Clip
 from class_dist.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -71,6 +73,9 @@ class Dataset:
     problems: Problems = field(default_factory=Problems)
     # The name behind each `category_id` that a COCO result list for this dataset uses.
     categories: dict[Any, str] = field(default_factory=dict)
+    # Records that are frames have a `frame` number, and under `clip` a key of this.
+    clips: dict[str, Clip] = field(default_factory=dict)
+    supervised: bool = False  # Its labels are a model's, and that model had the target's own.
 
     def log(self, title: str = "Read") -> None:
         split = f", split {self.split}" if self.split else ""
@@ -134,6 +139,14 @@ class Dataset:
         images = np.repeat(np.arange(len(per_image)), [len(boxes) for boxes in per_image])
         return corners[:, 2:] - corners[:, :2], images
 
+    def by_clip(self) -> list[tuple[Clip, list[Record]]]:
+        """Each clip with its records, in the order of their frames."""
+        frames: dict[str, list[Record]] = {}
+        for record in self.records:
+            if "clip" in record:
+                frames.setdefault(record["clip"], []).append(record)
+        return [(self.clips[k], sorted(v, key=itemgetter("frame"))) for k, v in frames.items()]
+
     def boxes_per_class(self) -> dict[str, int]:
         return dict(zip(self.classes, self.counts().sum(axis=0).tolist(), strict=True))
 
@@ -152,4 +165,6 @@ def concatenate(datasets: Sequence[Dataset]) -> Dataset:
         classes=classes,
         records=[record for part in datasets for record in part.with_classes(classes).records],
         labelled=all(dataset.labelled for dataset in datasets),
+        clips={key: clip for dataset in datasets for key, clip in dataset.clips.items()},
+        supervised=any(dataset.supervised for dataset in datasets),
     )

@@ -26,7 +26,18 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def list_files(folder: Path) -> list[Path]:
+def _children(folder: Path, folders_only: bool = False) -> list[os.DirEntry[str]]:
+    with reading(folder), os.scandir(folder) as scan:
+        shown = (c for c in scan if c.name[0] != "." and c.name not in ("__MACOSX", "lost+found"))
+        wanted = (child for child in shown if not folders_only or child.is_dir())
+        return sorted(wanted, key=lambda child: natural_key(child.name))
+
+
+def subfolders(folder: Path) -> list[Path]:
+    return [folder / child.name for child in _children(folder, folders_only=True)]
+
+
+def list_files(folder: Path, deep: bool = True) -> list[Path]:
     """Files under `folder` in natural order, through links, without hidden files."""
     files: list[Path] = []
     seen: set[str] = set()
@@ -38,13 +49,10 @@ def list_files(folder: Path) -> list[Path]:
         seen.add(real)
         if depth > MAX_FOLDER_DEPTH:
             raise UserError(f"{current} is nested past the limit of {MAX_FOLDER_DEPTH} folders.")
-        with reading(current), os.scandir(current) as scan:
-            children = sorted(scan, key=lambda child: natural_key(child.name))
-        for child in children:
-            if child.name.startswith(".") or child.name in ("__MACOSX", "lost+found"):
-                continue
+        for child in _children(current):
             if child.is_dir():
-                visit(current / child.name, depth + 1)
+                if deep:
+                    visit(current / child.name, depth + 1)
             elif child.is_file() or child.is_symlink():  # A broken link is reported when read.
                 files.append(current / child.name)
 

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
+from class_dist.data.clips import Clip
 from class_dist.data.dataset import Problems
 from class_dist.data.folders import images_among, list_files
 from class_dist.errors import UserError
@@ -39,6 +40,7 @@ class Entry(NamedTuple):
     boxes: list[Box]
     size: tuple[int, int] | None = None  # (width, height), as the labels record it.
     image_id: Any = None
+    place: tuple[Clip, int] | None = None  # Its clip, and its frame number there.
 
 
 @dataclass
@@ -49,6 +51,7 @@ class Listing:
     normalised: bool = False  # Coordinates are fractions of the image's size.
     sizes_binding: bool = False  # Boxes cannot be trusted on an image of another size.
     categories: dict[Any, str] = field(default_factory=dict)
+    supervised: bool = False  # As in Dataset.
 
     @classmethod
     def of_images(cls, files: Iterable[Path | str]) -> "Listing":

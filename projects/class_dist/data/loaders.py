@@ -4,6 +4,7 @@ A training batch depends on the seed and the iteration alone: not on the number 
 where the run last stopped.
 """
 
+import gc
 import logging
 import signal
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -62,8 +63,9 @@ class _Stream(_Viewed):
         return None
 
 
-def _leave_signals_to_the_trainer(worker: int) -> None:
-    """Ctrl-C and job schedulers signal every process, and a dead worker would abort the save."""
+def _start_worker(worker: int) -> None:
+    gc.freeze()  # A collection would write to, and so copy, every record that the trainer holds.
+    # Ctrl-C and job schedulers signal every process, and a dead worker would abort the save.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
@@ -75,7 +77,7 @@ def _batches(samples: _Viewed, indices: Iterable[Any], workers: int) -> Iterator
         num_workers=workers,
         collate_fn=list,
         pin_memory=torch.cuda.is_initialized(),
-        worker_init_fn=_leave_signals_to_the_trainer,
+        worker_init_fn=_start_worker,
         generator=torch.Generator(),  # Else starting a loader would draw from the model's.
     )
 

@@ -14,6 +14,7 @@ from detectron2.config import CfgNode
 from class_dist.data.dataset import Dataset, class_indices, concatenate, distinct_classes
 from class_dist.data.listing import Role
 from class_dist.data.loading import load_dataset
+from class_dist.data.supervision import choose_labelled
 from class_dist.errors import UserError
 from class_dist.ratios.embedding import Embedder
 from class_dist.ratios.stage import ClassRatios, labelled_ratio, predict_ratios, read_ratios
@@ -28,10 +29,16 @@ class RunData:
     source: Dataset
     target: Dataset | None  # Without labels, unless the run is marked supervised.
     scored: dict[str, Dataset]  # By the prefix of their metrics.
+    added: Dataset | None = None  # The part of `source` that is labelled target data.
 
     @property
     def classes(self) -> list[str]:
         return self.source.classes
+
+    @property
+    def supervised(self) -> bool:
+        """Whether true labels of the target are in the source, or were in its labeller's."""
+        return self.added is not None or self.source.supervised
 
     @cached_property
     def fingerprint(self) -> str:
@@ -56,14 +63,45 @@ def load_run_data(cfg: CfgNode) -> RunData:
                 "DATASETS.TRAIN_UNLABEL is empty: name the target images, or train on the source "
                 "alone with CLASS_DIST.TARGET_LABELS none."
             )
-        target = _load(cfg, cfg.DATASETS.TRAIN_UNLABEL, "Target", labels=labels != "pseudo")
+        reads_labels = labels in ("supervised", "only")
+        target = _load(cfg, cfg.DATASETS.TRAIN_UNLABEL, "Target", labels=reads_labels)
         target = target.with_classes(source.classes)
     if target and labels == "only":
         source, target = target, None
-    data = RunData(source, target, load_scored(cfg, source.classes))
+    scored = load_scored(cfg, source.classes)
+    if added := _added(cfg, source.classes, scored):
+        source = concatenate([source, added])
+    data = RunData(source, target, scored, added)
     for trained_on in [source, target] if target and target.labelled else [source]:
         _report_overlap(trained_on, data.scored)
     return data
+
+
+def _added(cfg: CfgNode, classes: Sequence[str], scored: dict[str, Dataset]) -> Dataset | None:
+    add = cfg.CLASS_DIST.get("ADD")
+    if not add or not add.COUNT:
+        return None
+    if not (names := add.FROM or cfg.DATASETS.TRAIN_UNLABEL):
+        raise UserError("CLASS_DIST.ADD.FROM is empty: name the labelled target data.")
+    pool = _load(cfg, names, "Target labels to add from")
+    if len(_absent(classes, pool.classes)) == len(classes):
+        raise UserError(
+            f"{pool.name} has the classes {pool.classes}, and none of {list(classes)}. "
+            "CLASS_DIST.RENAME matches classes that are named differently."
+        )
+    added = choose_labelled(pool, scored.values(), add.COUNT, add.UNIT, add.CLIP_FRAMES, cfg.SEED)
+    logger.info("Added %d labelled %s: %d images.", add.COUNT, add.UNIT, len(added.records))
+    return added.with_classes(classes)
+
+
+def load_target_truth(cfg: CfgNode, classes: Sequence[str]) -> Dataset | None:
+    """The target's labels, if it has any that can be read. They are for reports alone."""
+    try:
+        names = cfg.DATASETS.DIAGNOSE or cfg.DATASETS.TRAIN_UNLABEL
+        return _load(cfg, names, "Target labels, for the report").with_classes(classes)
+    except UserError as error:
+        logger.info("The target's own labels are not at hand: %s", str(error).splitlines()[0])
+        return None
 
 
 def load_scored(cfg: CfgNode, classes: Sequence[str]) -> dict[str, Dataset]:

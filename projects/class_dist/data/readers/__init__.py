@@ -1,4 +1,7 @@
-"""One reader per format. Each has `OPTIONS`, `matches(request)` and `read(request)`."""
+"""One reader per format. Each has `OPTIONS`, `matches(request)` and `read(request)`.
+
+Those of formats that hold video also have `clips(request)`.
+"""
 
 from types import ModuleType
 

@@ -16,6 +16,7 @@ from class_dist.errors import UserError
 from class_dist.files import opening, read_json, reading
 
 OPTIONS = ("split", "images")
+_MARKS = ("supervised", "oracle")  # Of the run that made a model-labelled file.
 _COCO_KEY = re.compile(rb'"(images|annotations|categories)"\s*:\s*\[')
 
 
@@ -92,7 +93,11 @@ def _listing(file: Path, data: dict[str, Any], request: Request) -> Listing:
         Entry(path, boxes[id_key(image["id"])], _size(image), image["id"])
         for image, path in zip(images, paths, strict=True)
     ]
-    return Listing(entries, list(categories.values()), sizes_binding=True, categories=categories)
+    marked = isinstance(info := data.get("info"), dict) and info.get("mark") in _MARKS
+    names_used = list(categories.values())
+    return Listing(
+        entries, names_used, sizes_binding=True, categories=categories, supervised=marked
+    )
 
 
 def _size(image: dict[str, Any]) -> tuple[int, int] | None:

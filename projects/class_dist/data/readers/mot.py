@@ -2,21 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Sequence
 from pathlib import Path
 
+from class_dist.data.clips import Clip, Naming
 from class_dist.data.folders import images_among, with_suffix
-from class_dist.data.listing import Box, Entry, Listing, Request
-from class_dist.data.readers.values import numeric_rows
-from class_dist.data.video import VIDEO_SUFFIXES, video_frames
+from class_dist.data.listing import Listing, Request
+from class_dist.data.readers import sequences
+from class_dist.data.video import VIDEO_SUFFIXES
 from class_dist.errors import UserError
-from class_dist.files import read_lines
+from class_dist.files import opening, read_lines
 
-OPTIONS = ("split",)
+OPTIONS = sequences.OPTIONS
 _DISTRACTORS = {2, 7, 8, 12}
-
-# From a row to its class name and whether it is ignored, or None to leave it out.
-Naming = Callable[[list[float]], tuple[str, bool] | None]
 
 
 def _sequences(request: Request) -> dict[Path, Path | None]:
@@ -28,77 +26,91 @@ def _sequences(request: Request) -> dict[Path, Path | None]:
         elif file.name.lower() == "gt.txt" and file.parent.name.lower() == "gt":
             found[file.parents[1]] = file
     # MOT17 repeats every sequence for each of three public detectors.
-    once = {re.sub(r"-(DPM|FRCNN|SDP)$", "", str(folder)): folder for folder in found}
+    once = {without_detector(str(folder)): folder for folder in found}
     return {folder: found[folder] for folder in once.values()}
+
+
+def without_detector(name: str) -> str:
+    return re.sub(r"-(DPM|FRCNN|SDP)$", "", name)
 
 
 def matches(request: Request) -> bool:
     return request.path.is_dir() and bool(_sequences(request))
 
 
-def read(request: Request) -> Listing:
-    sequences = _sequences(request)
-    if request.labels and any(sequences.values()):  # The official test split has no labels.
-        for folder in [folder for folder, truth in sequences.items() if not truth]:
+def clips(request: Request) -> list[Clip]:
+    truths = _sequences(request)
+    if request.labels and any(truths.values()):  # The official test split has no labels.
+        for folder in [folder for folder, truth in truths.items() if not truth]:
             request.problems.add("sequence without gt/gt.txt, left out", folder)
-            del sequences[folder]
+            del truths[folder]
     contents = defaultdict(list)
     for file in request.files:
-        contents[file.parent if file.parent in sequences else file.parents[1]].append(file)
-    entries = []
-    for marker in request.in_split([folder / "seqinfo.ini" for folder in sequences]):
-        frames, truth = _frames(marker.parent, contents[marker.parent]), sequences[marker.parent]
-        if truth and request.labels:
-            entries += track_entries(truth, frames, _naming(truth), request)
-        else:
-            entries += Listing.of_images(frames.values()).entries
-    return Listing(entries, labelled=any(sequences.values()))
+        contents[file.parent if file.parent in truths else file.parents[1]].append(file)
+    folders = [mark.parent for mark in request.in_split([f / "seqinfo.ini" for f in truths])]
+    found = [
+        _clip(folder, contents[folder], truths[folder] if request.labels else None)
+        for folder in folders
+    ]
+    return sequences.chosen(found, request)
 
 
-def _frames(sequence: Path, files: list[Path]) -> dict[int, Path]:
-    """By frame number, from 1."""
-    images = images_among(files)
-    images = [image for image in images if image.parent.name.lower() == "img1"] or images
-    if not images:
-        videos = with_suffix(files, *VIDEO_SUFFIXES)
-        if len(videos) != 1:
-            raise UserError(f"{sequence} needs its frames in img1/, or one video.")
-        images = video_frames(videos[0])
-    digits = [re.search(r"\d+$", image.stem) for image in images]
-    numbers = [int(found[0]) for found in digits if found]
-    # Frames that CVAT exports keep the names they came with, and count in their order.
-    if len(set(numbers)) < len(images) or not all(image.stem.isdecimal() for image in images):
-        return dict(enumerate(images, 1))
-    return {n + (min(numbers) == 0): image for n, image in zip(numbers, images, strict=True)}
+def bare_clips(request: Request) -> list[Clip]:
+    """Files of true tracks that come without their sequences."""
+    files = request.files if request.path.is_file() else with_suffix(request.files, ".txt", ".csv")
+    own_folders = [file for file in files if file.stem.lower() == "gt"]
+    beside = [f for f in files if request.path in (f, f.parent) and f.name != "labels.txt"]
+    found = [
+        Clip(file.parent.name if own_folders else file.stem, None, file, naming_for(file))
+        for file in own_folders or beside
+    ]
+    if not found:
+        raise UserError(f"{request.path} has no true tracks: no gt/gt.txt, and no <clip>.txt.")
+    return sequences.chosen(found, request)
 
 
-def _naming(truth: Path) -> Naming:
-    names_file = truth.with_name("labels.txt")
-    names = [text for _, text in read_lines(names_file)] if names_file.exists() else []
-    distractors = _DISTRACTORS | ({6} if "MOT20" in truth.parents[1].name else set())
+def read(request: Request) -> Listing:
+    return sequences.listing(clips(request), request)
 
-    def naming(row: list[float]) -> tuple[str, bool] | None:
-        ignored = row[6:7] == [0]
-        # Ten columns end in a world position (MOT15); nine end in a class and a visibility.
-        kind = int(row[7]) if len(row) in (8, 9) and row[7] >= 0 else 1
+
+def _clip(folder: Path, files: list[Path], truth: Path | None) -> Clip:
+    places = dict.fromkeys(image.parent for image in images_among(files))
+    videos = with_suffix(files, *VIDEO_SUFFIXES)
+    found = [p for p in places if p.name.lower() == "img1"] or videos or list(places)
+    text = b"\n".join(map(opening, with_suffix(files, "seqinfo.ini"))).lower()
+    stated = {key: float(value) for key, value in re.findall(rb"(\w+) *= *(\d+\.?\d*)", text)}
+    width, height = int(stated.get(b"imwidth", 0)), int(stated.get(b"imheight", 0))
+    return Clip(
+        folder.name,
+        media=found[0] if len(found) == 1 else None,
+        truth=truth,
+        naming=naming_for(truth) if truth else Clip.naming,
+        stated_size=(width, height) if width and height else None,
+        stated_rate=stated.get(b"framerate"),
+    )
+
+
+def _class_names(rows: Path) -> list[str]:
+    """CVAT's labels.txt, beside the file of `rows`."""
+    file = rows.with_name("labels.txt")
+    return [text for _, text in read_lines(file)] if file.exists() else []
+
+
+def class_number(row: Sequence[float]) -> int:
+    """Ten columns end in a world position (MOT15); nine end in a class and a visibility."""
+    return int(row[7]) if len(row) in (8, 9) and row[7] >= 0 else 1
+
+
+def naming_for(truth: Path) -> Naming:
+    names = _class_names(truth)
+    distractors = _DISTRACTORS | ({6} if "MOT20" in "".join(truth.parts[-3:]) else set())
+
+    def naming(row: Sequence[float]) -> tuple[str, str] | None:
+        kind, number = "ignored" if len(row) > 6 and row[6] == 0 else "object", class_number(row)
         if names:
-            return (names[kind - 1], ignored) if 0 < kind <= len(names) else None
-        return ("person", ignored or kind != 1) if kind == 1 or kind in distractors else None
+            return (names[number - 1], kind) if 0 < number <= len(names) else None
+        if number in distractors:
+            return "person", "distractor"
+        return ("person", kind) if number == 1 else None
 
     return naming
-
-
-def track_entries(
-    truth: Path, frames: dict[int, Path], naming: Naming, request: Request
-) -> list[Entry]:
-    """Every frame of a sequence, with the boxes of its `frame,id,left,top,width,height,…` rows."""
-    boxes: dict[float, list[Box]] = {frame: [] for frame in frames}
-    for line, row in numeric_rows(truth, columns=6):
-        frame, _, left, top, width, height = row[:6]
-        if frame not in boxes:
-            request.problems.add("box on a frame that is missing, left out", f"{truth}:{line}")
-        elif (named := naming(row)) is None:
-            request.problems.add("box of a class that is not scored, left out", f"{truth}:{line}")
-        else:
-            boxes[frame].append(Box(left - 1, top - 1, left - 1 + width, top - 1 + height, *named))
-    return [Entry(str(image), boxes[frame]) for frame, image in frames.items()]

@@ -1,13 +1,15 @@
 """Values in label files, however they were typed."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from class_dist.errors import UserError
-from class_dist.files import read_lines
+from class_dist.files import MAX_FILE_BYTES, reading
 
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_PLAIN_ROW = re.compile(r"-?[0-9]+(\.[0-9]+)?(,-?[0-9]+(\.[0-9]+)?)*")
 
 
 def number(value: Any) -> float:
@@ -24,24 +26,35 @@ def id_key(value: Any) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
-def numeric_rows(path: Path, columns: int) -> list[tuple[int, list[float]]]:
+def numeric_rows(path: Path, columns: int) -> Iterator[tuple[int, list[float]]]:
     """Rows of at least `columns` numbers with their line numbers, below any title or header."""
-    rows: list[tuple[int, list[float]]] = []
-    heading = []
-    for line, text in read_lines(path):
-        cells = _cells(text, columns)
-        numbers = [number(cell) for cell in cells if _NUMBER.fullmatch(cell)]
+    heading, begun = None, False
+    for line, text in _lines(path):
+        if _PLAIN_ROW.fullmatch(text) and text.count(",") >= columns - 1:  # Most rows, quickly.
+            cells = text.split(",")
+            numbers = list(map(float, cells))
+        else:
+            cells = _cells(text, columns)
+            numbers = [number(cell) for cell in cells if _NUMBER.fullmatch(cell)]
         if not cells or text.startswith("# "):
             continue
         if len(numbers) == len(cells) >= columns:
-            rows.append((line, numbers))
-        elif not rows and _is_heading(text):
-            heading.append((line, text))
+            begun = True
+            yield line, numbers
+        elif not begun and _is_heading(text):
+            heading = heading or (line, text)
         else:
             raise _not_a_row(path, line, text, columns)
-    if heading and not rows:
-        raise _not_a_row(path, *heading[0], columns)
-    return rows
+    if heading and not begun:
+        raise _not_a_row(path, *heading, columns)
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    """`read_lines`, one at a time: a long clip has millions of rows."""
+    with reading(path), path.open(encoding="utf-8-sig") as file:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise ValueError(f"it is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB.")
+        yield from ((line, text) for line, text in enumerate(map(str.strip, file), 1) if text)
 
 
 def _is_heading(text: str) -> bool:
