@@ -13,10 +13,16 @@ from class_dist.settings import CONFIGS
 logger = logging.getLogger(__name__)
 
 
-def run_demo(output: str | Path | None = None, overrides: Sequence[Any] = ()) -> dict[str, Any]:
-    """Generate scenes in `output`/scenes, and `adapt` from day to dusk."""
+def run_demo(
+    output: str | Path | None = None, overrides: Sequence[Any] = (), sonar: bool = False
+) -> dict[str, Any]:
+    """`adapt` from generated day scenes to dusk, or with `sonar` count fish in generated clips."""
     output = Path(output or unused_folder("demo"))
     RunFolder(output).refuse_overwrite()
+    if sonar:
+        from class_dist.demo.sonar import count_fish  # Only it needs the tracking library.
+
+        return count_fish(output, overrides)
     scenes = output / "scenes"
     logger.info("Generating country scenes by day and town scenes at dusk in %s.", scenes)
     return adapt(

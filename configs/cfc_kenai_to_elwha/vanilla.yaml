@@ -1,0 +1,5 @@
+# Vanilla self-training: the detector that ends burn-in labels the target, once.
+_BASE_: class_dist.yaml
+CLASS_DIST:
+  TARGET_LABELS: once
+OUTPUT_DIR: output/cfc_kenai_to_elwha/vanilla
