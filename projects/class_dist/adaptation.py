@@ -10,11 +10,11 @@ from typing import Any
 from class_dist.engine.forecast import forecast_seconds
 from class_dist.engine.recipe import describe, recipe_for, tailor
 from class_dist.engine.run_data import load_run_data
-from class_dist.engine.run_folder import BURN_IN, FINAL, RunFolder
-from class_dist.engine.runs import load_models, run_log
+from class_dist.engine.run_folder import PICTURE, REPORT, RunFolder
+from class_dist.engine.runs import run_log
 from class_dist.engine.trainer import ClassDistTrainer
 from class_dist.errors import UserError
-from class_dist.report.before_after import draw_detections
+from class_dist.experiments.records import RunRecord
 from class_dist.settings import CONFIGS, load_config, resolved
 
 logger = logging.getLogger(__name__)
@@ -73,24 +73,13 @@ def adapt(
 
 
 def _outcome(trainer: ClassDistTrainer) -> dict[str, Any]:
-    cfg, folder, after = trainer.cfg, trainer.folder, next(iter(trainer.models.values()))
-    models = {"after adapting" if trainer.teacher else "source only": after}
-    if trainer.teacher and (folder.path / BURN_IN).exists():
-        before = load_models(cfg, folder.path / BURN_IN)[0]["student"]
-        models = {"before adapting": before} | models
-    picture = folder.path / "detections.png"
-    draw_detections(picture, cfg, models, trainer.data.target or trainer.data.source)
-
-    def scores(iterations: int, prefix: str) -> dict[str, float]:
-        rows = [row for row in folder.metrics() if row["iteration"] == iterations - 1]
-        pairs = [pair for row in rows for pair in row.items() if pair[0].startswith(prefix)]
-        return {key.removeprefix(prefix): value for key, value in pairs}
-
+    folder, run = trainer.folder, RunRecord.read(trainer.folder.path)
+    pages = {"picture": folder.path / PICTURE, "report": folder.path / REPORT}
     return {
         "output": str(folder.path),
-        "model": str(folder.path / FINAL),
-        "picture": str(picture),
-        "before": scores(min(trainer.burn_in, trainer.max_iter), "bbox_student/"),
-        "after": scores(trainer.max_iter, "bbox/"),
+        "model": str(folder.chosen_checkpoint()),
+        **{key: str(path) for key, path in pages.items() if path.exists()},
+        "before": run.scores(run.burn_in),
+        "after": run.scores(run.chosen[0]) if run.length > run.burn_in else {},
         "mark": trainer.mark,
     }

@@ -9,6 +9,7 @@ from class_dist.adaptive_teacher import UNREAD
 from class_dist.data.catalog import register_builtins
 from class_dist.modeling import backbones, rcnn, roi_heads, rpn  # noqa: F401  (registers them)
 from class_dist.ratios.embedding import CLIP_WEIGHTS
+from class_dist.video.config import add_video_config
 
 FORMAT_VERSION = 1
 
@@ -22,7 +23,7 @@ def add_class_dist_config(cfg: CfgNode) -> None:
     cfg.DATASETS.TRAIN_UNLABEL = ()  # The target. It needs no labels.
     cfg.DATASETS.VAL = ()  # Source validation, scored under val/.
     # The target with its labels, which only the report reads, once training is over. If empty,
-    # TRAIN_UNLABEL if that has labels, else TEST.
+    # TRAIN_UNLABEL if that has labels.
     cfg.DATASETS.DIAGNOSE = ()
 
     # Images in one iteration, over all processes. 0 for SOLVER.IMS_PER_BATCH, which is 16.
@@ -55,7 +56,8 @@ def add_class_dist_config(cfg: CfgNode) -> None:
     own.FORMAT_VERSION = FORMAT_VERSION  # Of the config.yaml in a run folder.
     # What the target step learns from: "pseudo" labels, "none" (the source-only baseline), or
     # the target's own labels ("supervised", an upper bound). With "only", the labelled target
-    # takes the source's place.
+    # takes the source's place. With "once", the detector that ends burn-in labels the target:
+    # CLASS_DIST.ONCE.
     own.TARGET_LABELS = "pseudo"
 
     # Classes. Names match whatever their letter case, and RENAME applies first.
@@ -118,6 +120,8 @@ def add_class_dist_config(cfg: CfgNode) -> None:
     own.CPU_KERNELS = True  # Our faster convolutions and ROIAlign, which differ only by rounding.
     own.REPORT = True  # Write report.html at the end.
     own.KEEP_CHECKPOINTS = 2  # Periodic ones. The burn-in and final checkpoints always stay.
+
+    add_video_config(cfg)
 
     cfg.MODEL.META_ARCHITECTURE = "ClassDistRCNN"
     cfg.MODEL.PROPOSAL_GENERATOR.NAME = "ClassDistRPN"

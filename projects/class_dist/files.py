@@ -93,6 +93,13 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
         raise UserError(f"Cannot write {path}: {error.strerror}.") from error
 
 
+def require_empty(folder: Path) -> None:
+    """Before filling `folder`, so that nothing of the user's is replaced."""
+    with reading(folder):
+        if folder.exists() and any(folder.iterdir()):
+            raise UserError(f"{folder} is not empty. Choose a new folder.")
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as file:
         file.write(text.encode())

@@ -17,6 +17,7 @@ from class_dist.errors import UserError
 from class_dist.files import reading
 from class_dist.nested import flatten
 from class_dist.ratios.estimators import ESTIMATORS
+from class_dist.video.config import check_video_config
 
 _HERE = Path(__file__).resolve().parent
 # The wheel carries the configs inside the package; a checkout has them at its root.
@@ -34,7 +35,7 @@ _OUR_PARTS = {
 }
 _CHOICES: dict[str, Sequence[Any]] = {
     "CLASS_DIST.FORMAT_VERSION": (FORMAT_VERSION,),
-    "CLASS_DIST.TARGET_LABELS": ("pseudo", "none", "supervised", "only"),
+    "CLASS_DIST.TARGET_LABELS": ("pseudo", "once", "none", "supervised", "only"),
     "CLASS_DIST.THRESHOLDS": ("ratio", "fixed"),
     "CLASS_DIST.THRESHOLD_SCORES": ("bank", "pass"),
     "CLASS_DIST.SOURCE_VIEWS": ("one", "both"),
@@ -45,7 +46,11 @@ _CHOICES: dict[str, Sequence[Any]] = {
     "CLASS_DIST.ESTIMATOR": ESTIMATORS,
     "CLASS_DIST.COUNT": ("dynamic", "source"),
     "CLASS_DIST.OPTIMIZER": ("sgd", "adamw"),
-    "SOLVER.LR_SCHEDULER_NAME": ("WarmupMultiStepLR", "WarmupCosineLR", "WarmupTwoStageMultiStepLR"),
+    "SOLVER.LR_SCHEDULER_NAME": (
+        "WarmupMultiStepLR",
+        "WarmupCosineLR",
+        "WarmupTwoStageMultiStepLR",
+    ),
     "SOLVER.WARMUP_METHOD": ("linear", "constant"),
     "INPUT.FORMAT": ("RGB", "BGR"),
     "INPUT.RANDOM_FLIP": ("horizontal", "vertical", "none"),
@@ -161,6 +166,7 @@ def resolved(cfg: CfgNode) -> CfgNode:
     elif cfg.MODEL.DEVICE.startswith("cuda") and not torch.cuda.is_available():
         raise UserError("MODEL.DEVICE asks for CUDA, and there is none. Use MODEL.DEVICE cpu.")
     _check(flatten(cfg))
+    check_video_config(cfg)
     return cfg
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import class_dist
-from class_dist.cli import summaries
+from class_dist.cli import summaries, video
 from class_dist.cli.reporting import exit_status
 from class_dist.errors import UserError
 from class_dist.logs import console_log
@@ -29,7 +29,8 @@ def _parser() -> argparse.ArgumentParser:
         sub.set_defaults(function=function, summary=summary)
         return sub.add_argument
 
-    add = command("demo", "adapt on generated scenes", "run_demo", summaries.adaptation)
+    add = command("demo", "adapt on generated scenes", "run_demo", video.demo)
+    add("--sonar", action="store_true", help="count fish in generated sonar-like clips instead")
     add("--output", metavar="DIR", help="default: a new folder under output/")
     add("overrides", nargs="*", default=[], metavar="KEY VALUE", help="config settings")
 
@@ -61,6 +62,39 @@ def _parser() -> argparse.ArgumentParser:
     add = command("eval", "score detections by mAP50", "evaluate_results", summaries.scores)
     add("data", metavar="DATA", help="labelled data")
     add("results", metavar="F.json", help="a COCO result list")
+
+    add = command("predict", "detect in images or a video", "predict", summaries.prediction)
+    add("run", metavar="RUN", help="a run folder or a checkpoint")
+    add("images", metavar="IMAGES", help="an image, a folder, a dataset or a video")
+    add("--output", metavar="F.json", help="write a COCO result list")
+    add("--draw", dest="draw_to", metavar="DIR", help="write the images with their boxes")
+    add("--dataset", dest="dataset_to", metavar="DIR", help="write a model-labelled COCO dataset")
+    add("--min-score", type=float, metavar="S", help="default: 0.5, and for --output none")
+    add("--config-file", metavar="F", help="default: the config.yaml beside the weights")
+    add("overrides", nargs="*", default=[], metavar="KEY VALUE", help="config settings")
+
+    add = command("export", "write a plain Detectron2 detector", "export", summaries.exported)
+    add("run", metavar="RUN", help="a run folder or a checkpoint")
+    add("folder", metavar="DIR", help="a new folder")
+    add("--config-file", metavar="F", help="default: the config.yaml beside the weights")
+    add("overrides", nargs="*", default=[], metavar="KEY VALUE", help="config settings")
+
+    add = command("report", "write a run's report.html again", "write_report", summaries.report)
+    add("run", metavar="RUN", help="a run folder")
+    add("--truth", metavar="DATA", help="the target with its labels, for diagnosis")
+
+    add = command("compare", "put runs side by side", "compare", summaries.as_terminal)
+    add("runs", nargs="+", metavar="RUN", help="run folders, or folders that hold some")
+    add("--baseline", metavar="NAME", help="default: the source-only run, else the first")
+    add("--output", action="append", metavar="F", help=".html, .md, .csv or .tex; repeatable")
+
+    add = command("sweep", "run a study: methods × settings × seeds", "sweep", summaries.sweep)
+    add("study", metavar="STUDY.yaml")
+    add("--output", metavar="DIR", help="default: the study's, else output/STUDY")
+    add("--num-gpus", type=int, metavar="N", help="processes for each run")
+    add("--dry-run", action="store_true", help="check the study, and list what is left to run")
+    add("overrides", nargs="*", default=[], metavar="KEY VALUE", help="settings for every run")
+    video.add_commands(command)
     return parser
 
 

@@ -1,7 +1,6 @@
 """How a command ends: with success, or with one message and an exit status."""
 
 import io
-import logging
 import sys
 import warnings
 from collections.abc import Callable
@@ -13,7 +12,6 @@ def quiet_dependencies() -> None:
     """Hide the deprecation notices that Detectron2 and CLIP cause, and users cannot act on."""
     warnings.filterwarnings("ignore", "pkg_resources is deprecated")
     warnings.filterwarnings("ignore", "torch.meshgrid: in an upcoming release")
-    logging.getLogger("iopath").setLevel(logging.CRITICAL)  # Its telemetry stub logs a failure.
 
 
 def exit_status(command: Callable[[], int | None]) -> int:

@@ -4,6 +4,7 @@ from typing import Any
 
 from tabulate import tabulate
 
+from class_dist.report.comparison import as_terminal
 from class_dist.report.tables import class_table, score_table
 
 Result = dict[str, Any]
@@ -24,7 +25,36 @@ def adaptation(result: Result) -> str:
     else:
         verdict = "Whether adapting helped is not measured: that takes labelled images in --test."
     mark = f"\nThis run is {result['mark']}: it used the target's labels." * bool(result["mark"])
-    return f"{verdict}{mark}\n\nDetector: {result['model']}\nPicture:  {result['picture']}"
+    return (
+        f"{verdict}{mark}\n\n{_paths(result, model='Detector', picture='Picture', report='Report')}"
+    )
+
+
+def _paths(result: Result, **titles: str) -> str:
+    rows = [(f"{title}:", result[key]) for key, title in titles.items() if key in result]
+    return tabulate(rows, tablefmt="plain", disable_numparse=True)
+
+
+def prediction(result: Result) -> str:
+    table = class_table({f"boxes from {result['min_score']}": result["boxes"]}, digits=0)
+    paths = _paths(result, weights="Weights", output="Results", drawn="Drawn", dataset="Dataset")
+    return f"{result['images']:,} images\n{table}\n\n{paths}"
+
+
+def exported(result: Result) -> str:
+    text = _paths(result, weights="Weights", config="Config", model="Model")
+    needs = f"\nDetectron2 lacks this backbone: `import {result['needs']}` registers it."
+    return text + needs * bool(result["needs"])
+
+
+def report(result: Result) -> str:
+    return f"{result['outcome']}.\n{_paths(result, report='Report')}"
+
+
+def sweep(result: Result) -> str:
+    parts = [tabulate(result["runs"].items(), ["run", "state"])] if result["runs"] else []
+    parts += [as_terminal(result["comparison"])] if "comparison" in result else []
+    return "\n\n".join([*parts, _paths(result, output="Folder", figure="Figure")])
 
 
 def inspection(result: Result) -> str:

@@ -98,10 +98,13 @@ class Views:
         return origin | strong | {f"weak_{key}": value for key, value in weak.items()}
 
     def test(self, record: Record) -> Record:
-        image = read_image(record["file_name"])
-        scale = fitting_scale(*image.size, self.test_short_side, self.test_max_side)
         identity = {key: record[key] for key in ("file_name", "image_id", "height", "width")}
-        return identity | {"image": self._tensor(_resized(image, scale))}
+        return self.test_of(read_image(record["file_name"])) | identity
+
+    def test_of(self, image: Image.Image) -> Record:
+        scale = fitting_scale(*image.size, self.test_short_side, self.test_max_side)
+        pixels = self._tensor(_resized(image, scale))
+        return {"image": pixels, "height": image.height, "width": image.width}
 
     def _flipped(self, record: Record) -> tuple[Image.Image, Instances, str]:
         image, annotations = read_image(record["file_name"]), record["annotations"]

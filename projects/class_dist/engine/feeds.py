@@ -23,7 +23,7 @@ class Feed:
             dataset = _with_objects(dataset)
         self._cfg, self._dataset, self._side, self._batch_size = cfg, dataset, side, batch_size
         self._batches: Iterator[list[Record]] | None = None
-        self._next = -1
+        self._next, self.labelled = -1, dataset.labelled
 
     def batch(self, iteration: int) -> list[Record]:
         cfg, burn_in = self._cfg, self._cfg.SEMISUPNET.BURN_UP_STEP

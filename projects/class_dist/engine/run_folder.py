@@ -8,11 +8,16 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from class_dist.engine.checkpoints import Checkpoint, write_checkpoint
 from class_dist.errors import UserError
-from class_dist.files import read_lines, write_text
+from class_dist.files import read_lines, reading, write_text
 
 BURN_IN, FINAL = "model_burn_in.pth", "model_final.pth"
+PICTURE, REPORT = "detections.png", "report.html"
+
+
+def results_stem(prefix: str) -> str:
+    """How the files of detections begin for the dataset whose metrics have `prefix`."""
+    return re.sub(r"\W+", "_", prefix or "test").strip("_")[-100:]
 
 
 def _set_aside(path: Path) -> None:
@@ -59,9 +64,12 @@ class RunFolder:
         saved = [path for path in (self.path / BURN_IN, self.path / FINAL) if path.exists()]
         return max(saved + self._periodic(), key=lambda p: p.stat().st_mtime_ns, default=None)
 
-    def save(self, name: str, checkpoint: Checkpoint, keep: int) -> None:
-        """Older checkpoints go only once this one is whole and `last_checkpoint` names it."""
-        write_checkpoint(self.path / name, checkpoint)
+    def chosen_checkpoint(self) -> Path | None:
+        """The one that evaluation, prediction and export all use."""
+        return self.last_checkpoint()
+
+    def advance(self, name: str, keep: int) -> None:
+        """Make the checkpoint `name`, which is whole, the last. Only then do older ones go."""
         write_text(self._pointer, name)
         for partial in self.path.glob(".model_*.partial"):  # From a save that was killed.
             partial.unlink()
@@ -79,8 +87,8 @@ class RunFolder:
     def metrics(self) -> list[dict[str, Any]]:
         if not self.metrics_file.exists():
             return []
-        # A kill can leave the last line cut short.
-        return [json.loads(text) for _, text in read_lines(self.metrics_file) if text.endswith("}")]
+        with reading(self.metrics_file):  # A kill can leave the last line cut short.
+            return [json.loads(row) for _, row in read_lines(self.metrics_file) if row[-1] == "}"]
 
     def rewind_metrics(self, iterations: int) -> None:
         """Drop what was logged after the checkpoint, since those iterations will run again."""

@@ -1,7 +1,6 @@
 """Scoring detectors on the test and validation sets."""
 
 import logging
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from tqdm import tqdm
 from class_dist.data.dataset import Dataset, Record
 from class_dist.data.loaders import inference_batches
 from class_dist.data.views import Views
+from class_dist.engine.run_folder import results_stem
 from class_dist.report.tables import score_table
 
 logger = logging.getLogger(__name__)
@@ -45,7 +45,7 @@ def score_models(
     """
     metrics = {}
     for prefix, dataset in datasets.items():
-        stem = re.sub(r"\W+", "_", prefix or "test").strip("_")[-100:]
+        stem = results_stem(prefix)
         evaluators = {
             role: build_evaluator(cfg, dataset, folder / f"{stem}_{role}.json") for role in models
         }

@@ -25,6 +25,7 @@ from class_dist.engine.checkpoints import (
     Checkpoint,
     read_checkpoint,
     weights_under,
+    write_checkpoint,
 )
 from class_dist.engine.feeds import Feed
 from class_dist.engine.lessons import source_lessons, target_lessons
@@ -45,6 +46,7 @@ from class_dist.ratios.stage import ClassRatios
 from class_dist.report.tables import class_table
 from class_dist.seeds import derive_seed
 from class_dist.settings import check_batches, resolved
+from class_dist.video.wiring import video_hooks, with_tracking
 
 logger = logging.getLogger(__name__)
 
@@ -113,19 +115,20 @@ class ClassDistTrainer(TrainerBase):
 
     @classmethod
     def build_evaluator(cls, cfg: CfgNode, dataset: Dataset, results: Path) -> DatasetEvaluator:
-        return AP50Evaluator(dataset, results_file=results)
+        return with_tracking(cfg, dataset, AP50Evaluator(dataset, results_file=results), results)
 
     def build_hooks(self) -> list[HookBase]:
         progress = hooks.Progress()
         # The checkpoint comes before the evaluation, so that no failure there loses training.
-        records = [hooks.Checkpoints(), hooks.Evaluations(progress)]
-        return [self.stops, progress, hooks.ThresholdUpdates(), *records]
+        records = [hooks.Checkpoints(), hooks.Evaluations(progress), hooks.Report()]
+        return [self.stops, progress, hooks.ThresholdUpdates(), *video_hooks(self.cfg), *records]
 
     @property
     def phase(self) -> str:
         if self.iter < self.burn_in:
             return "burn-in"
-        return "self-training" if self.cfg.CLASS_DIST.TARGET_LABELS == "pseudo" else "training"
+        own_labels = self.cfg.CLASS_DIST.TARGET_LABELS in ("pseudo", "once")
+        return "self-training" if own_labels else "training"
 
     # Starting and stopping
 
@@ -190,7 +193,7 @@ class ClassDistTrainer(TrainerBase):
     @property
     def mark(self) -> str:
         """If target labels steer this run, "supervised" or "oracle"; else empty."""
-        if self.cfg.CLASS_DIST.TARGET_LABELS in ("supervised", "only"):
+        if self.cfg.CLASS_DIST.TARGET_LABELS in ("supervised", "only") or self.data.supervised:
             return "supervised"
         return "oracle" if self.ratios and self.ratios.oracle else ""
 
@@ -225,13 +228,16 @@ class ClassDistTrainer(TrainerBase):
             ends = {BURN_IN: self.burn_in, FINAL: self.max_iter}
             names = [name for name, end in ends.items() if end == self.done]
             for name in names or [f"model_{self.done - 1:07d}.pth"]:
-                self.folder.save(name, self.state_dict(), self.cfg.CLASS_DIST.KEEP_CHECKPOINTS)
+                write_checkpoint(self.folder.path / name, self.state_dict())
+                self.folder.advance(name, self.cfg.CLASS_DIST.KEEP_CHECKPOINTS)
 
     def score(self) -> dict[str, float]:
         folder = self.folder.path / "inference" / ("latest" if self.teacher else "burn_in")
         scored, guard = self.data.scored, self.stops.guard
         # Adaptive Teacher's baseline has one model, whose scores go by the teacher's names.
-        models = {"teacher": self.model} if self.cfg.SEMISUPNET.Trainer == "baseline" else self.models
+        models = (
+            {"teacher": self.model} if self.cfg.SEMISUPNET.Trainer == "baseline" else self.models
+        )
         metrics = score_models(self.cfg, models, scored, self.build_evaluator, folder, guard)
         return metrics | ({self.mark: 1.0} if self.mark and metrics else {})
 
@@ -251,6 +257,10 @@ class ClassDistTrainer(TrainerBase):
 
     # One iteration
 
+    def teach(self, labelled: Dataset) -> None:
+        """From here on, the target step learns these labels."""
+        self._target = Feed(self.cfg, labelled, "target", self.cfg.SOLVER.IMG_PER_BATCH_UNLABEL)
+
     def before_step(self) -> None:
         if self.iter == self.burn_in:
             logger.info("Burn-in is over: the teacher starts as a copy of the student.")
@@ -265,7 +275,8 @@ class ClassDistTrainer(TrainerBase):
         torch.manual_seed(derive_seed(cfg.SEED, "step", self.iter, comm.get_rank()))
         restarted = teacher and cfg.CLASS_DIST.RESTART_OPTIMIZER
         factor = solver.rate_factor(cfg.SOLVER, self.iter, self.burn_in if restarted else 0)
-        has_labels = self.thresholds.active if self.thresholds else self.mark == "supervised"
+        labelled = self._target is not None and self._target.labelled
+        has_labels = self.thresholds.active if self.thresholds else labelled
         target = self._target if teacher and has_labels else None
         lessons = source_lessons(
             cfg,

@@ -1,11 +1,12 @@
 """VOC-style average precision at IoU 0.5, on arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from class_dist.data.dataset import Dataset, Record
+from class_dist.evaluation.matches import Matches, in_fixed_order
 
 IOU_THRESHOLD = 0.5
 
@@ -16,6 +17,13 @@ class Detections(NamedTuple):
     boxes: np.ndarray  # (n, 4), XYXY.
     scores: np.ndarray  # (n,)
     classes: np.ndarray  # (n,), indices into the dataset's classes.
+
+    def over(self, score: float | np.ndarray) -> "Detections":
+        """Those that reach `score`, which may be one for each."""
+        return Detections(*(part[self.scores >= score] for part in self))
+
+    def rows(self) -> Iterator[tuple[list[float], float, int]]:
+        return zip(self.boxes.tolist(), self.scores.tolist(), self.classes.tolist(), strict=True)
 
 
 def _iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -41,28 +49,37 @@ def match(detections: Detections, annotations: list[Record]) -> np.ndarray:
     return outcome
 
 
-def average_precision(scores: np.ndarray, correct: np.ndarray, objects: int) -> float:
-    """The area under the interpolated precision curve, from 0 to 1."""
-    correct = correct[np.argsort(-scores, kind="stable")]
+def average_precision(correct: np.ndarray, objects: int) -> float:
+    """The area under the interpolated precision curve, from 0 to 1. `correct` is best first."""
     precision = correct.cumsum() / np.arange(1, len(correct) + 1)
     interpolated = np.maximum.accumulate(precision[::-1])[::-1]
     return float(interpolated[correct].sum() / objects)
 
 
-def score_detections(dataset: Dataset, detections: Mapping[Any, Detections]) -> dict[str, float]:
-    """`AP50` and each `AP50-<class>` in percent, given detections by `image_id`.
-
-    A class with no boxes in `dataset` has no AP, and stays out of the mean.
-    """
-    parts = [(np.empty(0), np.empty(0, np.int64), np.empty(0, np.int8))]
-    for record in dataset.records:
+def match_detections(dataset: Dataset, detections: Mapping[Any, Detections]) -> Matches:
+    """Given detections by `image_id`."""
+    order, fingerprint = in_fixed_order(dataset)
+    parts = [(np.empty(0, np.int32), np.empty(0), np.empty(0, np.int32), np.empty(0, np.int8))]
+    for place, record in zip(np.argsort(order), dataset.records, strict=True):
         if (found := detections.get(record["image_id"])) is not None:
-            parts.append((found.scores, found.classes, match(found, record["annotations"])))
-    scores, classes, outcome = map(np.concatenate, zip(*parts, strict=True))
-    per_class = {}
-    for index, (name, objects) in enumerate(dataset.boxes_per_class().items()):
-        if objects:
-            counted = (classes == index) & (outcome >= 0)
-            area = average_precision(scores[counted], outcome[counted] == 1, objects)
-            per_class[f"AP50-{name}"] = 100 * area
+            images = np.full(len(found.scores), place, np.int32)
+            parts.append((images, found.scores, found.classes, match(found, record["annotations"])))
+    images, scores, classes, outcome = map(np.concatenate, zip(*parts, strict=True))
+    ranked = np.argsort(-scores, kind="stable")
+    ranked = ranked[outcome[ranked] >= 0]
+    judged = images[ranked], classes[ranked], outcome[ranked] == 1
+    return Matches(*judged, dataset.counts()[order], dataset.classes, fingerprint)
+
+
+def score_matches(matches: Matches) -> dict[str, float]:
+    """`AP50` and each `AP50-<class>` in percent. A class with no boxes stays out of both."""
+    per_class = {
+        f"AP50-{name}": 100 * average_precision(matches.correct[matches.classes == index], objects)
+        for index, name in enumerate(matches.names)
+        if (objects := int(matches.objects[:, index].sum()))
+    }
     return {"AP50": float(np.mean(list(per_class.values())))} | per_class if per_class else {}
+
+
+def score_detections(dataset: Dataset, detections: Mapping[Any, Detections]) -> dict[str, float]:
+    return score_matches(match_detections(dataset, detections))

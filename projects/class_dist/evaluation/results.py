@@ -1,6 +1,7 @@
 """COCO result lists, to and from detections."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,8 +11,11 @@ import numpy as np
 
 from class_dist.data.dataset import Dataset, class_indices
 from class_dist.data.readers.values import id_key
+from class_dist.errors import UserError
 from class_dist.evaluation.average_precision import Detections
-from class_dist.files import read_json, reading, write_text
+from class_dist.files import opening, read_json, reading, write_text
+
+_RESULTS = re.compile(rb'(\[\s*\])?\s*$|\[\s*\{(?=[^{}]*"image_id")[^{}]*"score"')
 
 
 def _class_of_category(dataset: Dataset) -> dict[Any, int]:
@@ -19,9 +23,15 @@ def _class_of_category(dataset: Dataset) -> dict[Any, int]:
     return dict(zip(dataset.categories, indices, strict=True))
 
 
-def write_results(path: Path, dataset: Dataset, detections: Mapping[Any, Detections]) -> None:
-    """With the dataset's own ids. Detections of a class that it has no id for are left out."""
+def write_results(
+    path: Path, dataset: Dataset, detections: Mapping[Any, Detections], named: bool = False
+) -> None:
+    """With the dataset's own ids. Detections of a class that it has no id for are left out.
+
+    If `named`, each row also has its `file_name` and `category`, for data that has no ids.
+    """
     category = {index: id for id, index in reversed(_class_of_category(dataset).items())}
+    files = {record["image_id"]: record["file_name"] for record in dataset.records}
     rows = [
         {
             "image_id": image_id,
@@ -29,11 +39,18 @@ def write_results(path: Path, dataset: Dataset, detections: Mapping[Any, Detecti
             "bbox": [x0, y0, x1 - x0, y1 - y0],
             "score": score,
         }
+        | ({"file_name": files[image_id], "category": dataset.classes[index]} if named else {})
         for image_id, found in detections.items()
-        for (x0, y0, x1, y1), score, index in zip(*(part.tolist() for part in found), strict=True)
+        for (x0, y0, x1, y1), score, index in found.rows()
         if index in category
     ]
     write_text(path, json.dumps(rows))
+
+
+def refuse_to_replace(path: Path) -> None:
+    """Raise if `path` holds anything but an earlier result list: it may be the user's labels."""
+    if path.is_dir() or (path.is_file() and not _RESULTS.match(opening(path))):
+        raise UserError(f"{path} exists and is not a result list. Choose another name.")
 
 
 def read_results(path: Path, dataset: Dataset) -> dict[Any, Detections]:

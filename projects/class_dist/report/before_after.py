@@ -9,7 +9,8 @@ from PIL.Image import Image
 from class_dist.data.dataset import Dataset
 from class_dist.data.loaders import inference_batches
 from class_dist.data.views import Views
-from class_dist.report.drawing import draw, save_grid
+from class_dist.evaluation.evaluator import as_detections
+from class_dist.report.drawing import detection_marks, draw, save_grid
 
 _IMAGES, _MIN_SCORE = 3, 0.5
 
@@ -25,13 +26,8 @@ def draw_detections(
     for title, model in models.items():
         rows.append([])
         for batch in batches:
-            found = model.eval()(batch)[0]["instances"]
-            found = found[found.scores >= _MIN_SCORE]
-            columns = (found.pred_boxes.tensor, found.pred_classes, found.scores)
-            marks = [
-                (box, index, f"{dataset.classes[index]} {score:.2f}")
-                for box, index, score in zip(*(c.tolist() for c in columns), strict=True)
-            ]
+            found = as_detections(model.eval()(batch)[0]["instances"]).over(_MIN_SCORE)
+            marks = detection_marks(found, dataset.classes)
             rows[-1].append(draw(batch[0]["file_name"], marks, width=480, title=title))
     if batches:
         save_grid(path, rows)

@@ -1,4 +1,4 @@
-"""Tables for the terminal and the log."""
+"""Tables for the terminal, the log and spreadsheets."""
 
 from collections.abc import Mapping
 
@@ -29,3 +29,8 @@ def score_table(columns: Mapping[str, Mapping[str, float]]) -> str:
         },
         digits=1,
     )
+
+
+def spreadsheet_text(text: str) -> str:
+    """A cell that a spreadsheet will not take for a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,0 +1,127 @@
+"""What a run folder says of its run, read without PyTorch. It may be Adaptive Teacher's."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from class_dist import adaptive_teacher
+from class_dist.engine.run_folder import RunFolder, results_stem
+from class_dist.errors import UserError
+from class_dist.evaluation.matches import Matches, read_matches
+from class_dist.files import read_json, reading
+from class_dist.nested import flatten
+
+VOC = "VOC-style, ignoring crowd boxes"
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    path: Path
+    settings: dict[str, Any]  # config.yaml, by dotted key.
+    rows: dict[int, dict[str, Any]]  # metrics.json, by the iterations done.
+
+    @classmethod
+    def read(cls, path: str | Path) -> "RunRecord":
+        folder = RunFolder(Path(path).expanduser())
+        config = folder.path / "config.yaml"
+        if not config.is_file():
+            raise UserError(f"{path} is not a run folder: it has no config.yaml.")
+        with reading(config):
+            settings = flatten(yaml.load(config.read_bytes(), yaml.CSafeLoader))
+            settings["SOLVER.MAX_ITER"] = int(settings["SOLVER.MAX_ITER"])
+        rows: dict[int, dict[str, Any]] = {}
+        with reading(folder.metrics_file):
+            for row in folder.metrics():
+                numbers = {key: value for key, value in row.items() if math.isfinite(value)}
+                rows.setdefault(row["iteration"] + 1, {}).update(numbers)
+        return cls(folder.path, settings, dict(sorted(rows.items())))
+
+    @property
+    def ours(self) -> bool:
+        return "CLASS_DIST.FORMAT_VERSION" in self.settings
+
+    @property
+    def classes(self) -> list[str]:
+        return [str(name) for name in self.settings.get("CLASS_DIST.CLASSES", ())]
+
+    @property
+    def length(self) -> int:
+        return self.settings["SOLVER.MAX_ITER"]
+
+    @property
+    def burn_in(self) -> int:
+        baseline = self.settings.get("SEMISUPNET.Trainer") == "baseline"
+        return 0 if baseline else min(self.settings.get("SEMISUPNET.BURN_UP_STEP", 0), self.length)
+
+    @property
+    def target_labels(self) -> str:
+        adapts = adaptive_teacher.wrote(self.settings) and self.burn_in
+        return self.settings.get("CLASS_DIST.TARGET_LABELS", "pseudo" if adapts else "none")
+
+    @cached_property
+    def ratios(self) -> dict[str, Any]:
+        file = self.path / "class_ratios.json"
+        return read_json(file) if file.is_file() else {}
+
+    @property
+    def mark(self) -> str:
+        """If target labels steered the run, "supervised" or "oracle"."""
+        marks = (m for m in ("supervised", "oracle") if self.series(m))
+        return next(marks, "")
+
+    def series(self, key: str) -> dict[int, float]:
+        return {done: row[key] for done, row in self.rows.items() if key in row}
+
+    @cached_property
+    def prefix(self) -> str:
+        """Of the metrics on the first test set. They have one if there are several sets."""
+        names = self.settings.get("DATASETS.TEST") or []
+        return f"{names[0]}/" if len(names) > 1 else ""
+
+    def scores(self, done: int, prefix: str | None = None, task: str = "bbox") -> dict[str, float]:
+        """`AP50` and each `AP50-<class>` of the student in burn-in, then of the teacher."""
+        prefix = self.prefix if prefix is None else prefix
+        row = self.rows.get(done, {})
+        # Adaptive Teacher scores its teacher during burn-in too, when it is still random.
+        student = done <= self.burn_in and f"{prefix}bbox_student/AP50" in row
+        group = f"{prefix}{task}{'_student' * student}/"
+        named = {key.removeprefix(group): v for key, v in row.items() if key.startswith(group)}
+        return {key: v for key, v in named.items() if task != "bbox" or key.startswith("AP50")}
+
+    @cached_property
+    def scored_at(self) -> list[int]:
+        return [done for done in self.rows if "AP50" in self.scores(done)]
+
+    @property
+    def chosen(self) -> tuple[int, str]:
+        """After how many iterations the detector is taken, and by which rule."""
+        return max(self.scored_at or self.rows, default=0), "last"
+
+    @property
+    def ap_kind(self) -> str:
+        if self.ours:
+            return VOC
+        if self.series(f"{self.prefix}bbox/APs") or self.series(f"{self.prefix}bbox/APm"):
+            return "COCO's, at 101 recall points"
+        eleven = any("voc_2007" in name for name in self.settings.get("DATASETS.TEST", ()))
+        return "VOC 2007's, at 11 recall points" if eleven else "Detectron2's VOC evaluator's"
+
+    @property
+    def seconds(self) -> float | None:
+        """Of training, with any burn-in that it shares."""
+        if total := self.series("train_seconds"):
+            return max(total.values())
+        times = self.series("time")  # Each is the median of the iterations since the one before.
+        return float(np.diff([0, *times]) @ list(times.values())) if times else None
+
+    @cached_property
+    def matches(self) -> Matches | None:
+        done = self.chosen[0]
+        place = "burn_in/{}_student.npz" if done <= self.burn_in else "latest/{}_teacher.npz"
+        file = self.path / "inference" / place.format(results_stem(self.prefix))
+        return read_matches(file) if file.is_file() else None
