@@ -43,7 +43,7 @@ def compare(
     files = [Path(output)] if isinstance(output, str | Path) else list(map(Path, output))
     for file in files:
         check_output(file)
-    records = [RunRecord.read(path) for path in _run_folders(runs)]
+    records = [RunRecord.read(path) for path in run_folders(runs)]
     groups = _grouped(record for record in records if record.scored_at)
     if not groups:
         raise UserError("None of these runs has a score on a test set (DATASETS.TEST).")
@@ -66,7 +66,7 @@ def compare(
     return result
 
 
-def _run_folders(places: Sequence[str | Path]) -> list[Path]:
+def run_folders(places: Sequence[str | Path]) -> list[Path]:
     found: dict[Path, Path] = {}
     for place in map(Path, [places] if isinstance(places, str | Path) else places):
         place = place.expanduser()
@@ -77,7 +77,7 @@ def _run_folders(places: Sequence[str | Path]) -> list[Path]:
     return list(found.values())
 
 
-def _method(record: RunRecord) -> dict[str, Any]:
+def method_of(record: RunRecord) -> dict[str, Any]:
     return {key: value for key, value in record.settings.items() if key not in _INCIDENTAL}
 
 
@@ -95,9 +95,9 @@ def _grouped(records: Iterable[RunRecord]) -> dict[str, Group]:
     groups: dict[str, Group] = {}
     for record in records:
         # A run that stopped early is no seed of one that finished.
-        key = [_method(record), _data(record), record.scored_at[-1]]
+        key = [method_of(record), _data(record), record.scored_at[-1]]
         groups.setdefault(json.dumps(key, sort_keys=True, default=str), []).append(record)
-    places = [_place(group) for group in groups.values()]
+    places = [place_of(group) for group in groups.values()]
     for depth in range(1, max((len(place.parts) for place in places), default=0) + 1):
         names = ["/".join(place.parts[-depth:]) for place in places]
         if len(set(names)) == len(set(places)):
@@ -111,7 +111,7 @@ def _grouped(records: Iterable[RunRecord]) -> dict[str, Group]:
     }
 
 
-def _place(group: Group) -> Path:
+def place_of(group: Group) -> Path:
     """The folder that names a group: `x` for x/seed_0 and x/seed_1, or for x_0 and x_1."""
     paths = [Path(os.path.abspath(record.path)) for record in group]
     if re.fullmatch(r"seed_?\d+", paths[0].name):
@@ -183,7 +183,7 @@ def _add_differences(
 
 def _differing(groups: dict[str, Group]) -> dict[str, dict[str, Any]]:
     """By key, each row's value. A key that only one program has is no difference."""
-    methods = {name: _method(group[0]) for name, group in groups.items()}
+    methods = {name: method_of(group[0]) for name, group in groups.items()}
     keys = sorted({key for method in methods.values() for key in method})
     table = {key: {n: m[key] for n, m in methods.items() if key in m} for key in keys}
     return {key: row for key, row in table.items() if len({repr(v) for v in row.values()}) > 1}

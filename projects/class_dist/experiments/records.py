@@ -97,6 +97,20 @@ class RunRecord:
     def scored_at(self) -> list[int]:
         return [done for done in self.rows if "AP50" in self.scores(done)]
 
+    def chosen_by(self, mode: str) -> int | None:
+        """The iterations done at the checkpoint that a CLASS_DIST.SELECT mode takes, if it can."""
+        if mode == "last":
+            return max(self.scored_at or self.rows, default=0)
+        prefix = {"realistic": "val/", "oracle": self.prefix}[mode]
+        scores = {
+            done: self.scores(done, prefix).get("AP50")
+            for done in self.rows
+            if done >= self.burn_in
+        }
+        return max(
+            (d for d in scores if scores[d] is not None), key=lambda d: (scores[d], d), default=None
+        )
+
     @property
     def chosen(self) -> tuple[int, str]:
         """After how many iterations the detector is taken, and by which rule."""

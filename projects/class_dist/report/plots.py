@@ -11,7 +11,7 @@ from class_dist.data.dataset import printable
 from class_dist.report.drawing import COLOURS
 
 Curve = Mapping[Any, float]  # y by x.
-_PALETTE = [colour for colour in COLOURS if colour != "#f0e442"]  # Yellow is lost on white.
+PALETTE = [colour for colour in COLOURS if colour != "#f0e442"]  # Yellow is lost on white.
 
 
 def literal(text: str) -> str:
@@ -24,7 +24,7 @@ def panel(title: str, x: str = "", height: float = 3.0) -> tuple[Figure, Axes]:
     axes = figure.subplots()
     axes.set_title(literal(title), loc="left", fontsize=11)
     axes.set_xlabel(x)
-    axes.set_prop_cycle(color=_PALETTE * 4, linestyle=np.repeat(["-", "--", ":", "-."], 6))
+    axes.set_prop_cycle(color=PALETTE * 4, linestyle=np.repeat(["-", "--", ":", "-."], 6))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     axes.set_axisbelow(True)
