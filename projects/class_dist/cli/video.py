@@ -48,7 +48,7 @@ def add_commands(command: Callable[..., Any]) -> None:
 
     add = command("label-curve", "plot error against labelled frames", "label_curve", curve)
     add("runs", nargs="+", metavar="RUN", help="runs, or the folder of a study")
-    add("--output", required=True, metavar="F.png", help="or .svg, or .pdf")
+    add("--output", required=True, metavar="F.png", help="or F.svg")
 
 
 def _add_tracker_options(add: Callable[..., Any], note: str = "") -> None:
@@ -116,11 +116,15 @@ def labelling(result: Result) -> str:
 def curve(result: Result) -> str:
     rows = [
         [printable(point["method"]), point["frames"], point["validation"], point["runs"]]
-        + [point[name] for name in ("AP50", *METRICS)]
+        + [point.get(name) for name in ("AP50", *METRICS)]
         for point in result["points"]
     ]
     headers = ["method", "labelled frames", "validation", "runs", "AP50", *METRICS]
-    return f"{tabulate(rows, headers, floatfmt='.1f')}\n\nFigure: {result['figure']}"
+    parts = [tabulate(rows, headers, floatfmt=".1f", missingval="-")]
+    if result["worth"]:
+        title = "Labelled frames that do as well as adapting without any (-: more than were tried)"
+        parts.append(f"{title}:\n{_table(result['worth'], 'method')}")
+    return "\n\n".join([*parts, f"Figure: {result['figure']}"])
 
 
 def demo(result: Result) -> str:

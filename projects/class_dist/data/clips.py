@@ -1,6 +1,7 @@
 """A clip: numbered frames from a video or a folder, and its tracks if it has any."""
 
 import hashlib
+import io
 import logging
 import re
 import sys
@@ -11,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from filelock import FileLock
+from PIL import Image
 from tqdm import tqdm
 
 from class_dist.cache import cache_dir, file_stamp
@@ -82,7 +84,10 @@ class Clip:
         return numbers[: -1 if self._converts() else None : self.every]
 
     def images(self) -> Frames:
-        return self._converted(self.every) if self._converts() else self._raw(self.every)
+        if not self._converts():
+            return self._raw(self.every)
+        # Through JPEG, as in training: it blurs the channels into each other.
+        return ((n, Image.open(io.BytesIO(_jpeg(i)))) for n, i in self._converted(self.every))
 
     def _raw(self, every: int = 1) -> Frames:
         if self.is_video:
@@ -134,13 +139,18 @@ class Clip:
         return files
 
 
+def _jpeg(image: Image.Image) -> bytes:
+    image.save(buffer := io.BytesIO(), "JPEG", quality=95)
+    return buffer.getvalue()
+
+
 def _store(frames: Frames, files: dict[int, Path], name: str) -> None:
     for number, image in tqdm(frames, f"Decoding {name}", delay=2, leave=False, disable=None):
         if file := files.get(number):
             partial = file.with_name(".partial")
             try:
                 file.parent.mkdir(exist_ok=True)
-                image.save(partial, "JPEG", quality=95)
+                partial.write_bytes(_jpeg(image))
                 partial.replace(file)
             except OSError as error:
                 raise UserError(f"Cannot write {file}: {error.strerror}.") from error

@@ -78,8 +78,8 @@ def load_run_data(cfg: CfgNode) -> RunData:
 
 
 def _added(cfg: CfgNode, classes: Sequence[str], scored: dict[str, Dataset]) -> Dataset | None:
-    add = cfg.CLASS_DIST.get("ADD")
-    if not add or not add.COUNT:
+    add = cfg.CLASS_DIST.ADD
+    if not add.COUNT:
         return None
     if not (names := add.FROM or cfg.DATASETS.TRAIN_UNLABEL):
         raise UserError("CLASS_DIST.ADD.FROM is empty: name the labelled target data.")

@@ -14,9 +14,8 @@ from class_dist.errors import UserError
 from class_dist.evaluation.evaluator import as_detections
 from class_dist.files import write_text
 from class_dist.video.counting import Line
-from class_dist.video.linking import link
 from class_dist.video.metrics import Scorer, TooManyTracks
-from class_dist.video.rows import Rows, as_text, from_detections, in_sequence, joined, split
+from class_dist.video.rows import Rows, as_text, from_detections, in_sequence, joined
 from class_dist.video.settings import METRICS, RECORD, STORED_SCORE, Tracker, write_record
 
 logger = logging.getLogger(__name__)
@@ -76,10 +75,8 @@ class TrackingEvaluator(Collector):
         detections = per_clip(self.dataset, self.gathered())
         if self.folder and comm.is_main_process():
             self._store(self.folder, detections)
-        clips = zip(detections, self.scorer.truths, strict=True)
-        tracks = (joined(link(split(rows, truth.frames), self.tracker)) for rows, truth in clips)
         try:
-            scores = self.scorer.score(tracks, self.classes)
+            scores = self.scorer.link_and_score(detections, self.classes, self.tracker)
         except TooManyTracks as error:  # A young detector must not end its own training.
             logger.warning("No tracking metrics: %s", error)
             return {}

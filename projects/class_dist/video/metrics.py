@@ -13,7 +13,9 @@ from class_dist.data.clips import Clip
 from class_dist.data.dataset import Dataset, class_indices
 from class_dist.errors import UserError
 from class_dist.video.counting import Line, Tally
-from class_dist.video.rows import BOX, CLASS, FRAME, ID, Rows, split
+from class_dist.video.linking import link
+from class_dist.video.rows import BOX, CLASS, FRAME, ID, Rows, joined, split
+from class_dist.video.settings import Tracker
 from class_dist.video.truth import DISTRACTOR, KIND, OBJECT, Truth, on_frames, read_truths
 
 MAX_TRACKS = 6000  # True and found, in one clip: the metrics' memory grows with their square.
@@ -79,7 +81,16 @@ class Scorer:
             name: 100 * pool([outcome.parts[name] for outcome in outcomes])[name]
             for name, (_, pool) in _LIBRARY.items()
         }
+        if not any(outcome.parts["MOTA"][n] for outcome in outcomes for n in ("CLR_TP", "CLR_FN")):
+            pooled["MOTA"] = 0.0  # As for one clip without objects, where there is no rate to give.
         return pooled | _counted(outcomes) | {"clips": clips}
+
+    def link_and_score(
+        self, detections: Iterable[Rows], classes: Sequence[str], tracker: Tracker
+    ) -> dict[str, Any]:
+        clips = zip(detections, self.truths, strict=True)
+        tracks = (joined(link(split(rows, truth.frames), tracker)) for rows, truth in clips)
+        return self.score(tracks, classes)
 
     def _shared(self, classes: Sequence[str]) -> list[int]:
         """The truth's index for each of `classes`, or none if classes play no part."""
