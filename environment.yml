@@ -31,11 +31,13 @@ dependencies:
   - tqdm
   - pip
   - pip:  # Not on conda-forge.
+      - supervision
       - trackers >=2.6,<2.7
   # Development
   - pytest
   - pytest-xdist
   - hypothesis
+  - psutil
   - ruff
   - mypy
   - types-pyyaml

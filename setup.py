@@ -35,6 +35,7 @@ setup(
         "scikit-learn",
         "scipy",
         "setuptools<82",  # Detectron2 and CLIP import pkg_resources.
+        "supervision",
         "tabulate",
         "tensorboard",
         "torch>=2.6",

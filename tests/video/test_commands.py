@@ -73,6 +73,8 @@ def test_the_line_moves_and_scoring_follows_it(sequence, tmp_path):
     assert result["counts"] == {"left": 0, "right": 1}
     assert evaluate_tracks(clip, tmp_path / "out")["true_counts"] == result["counts"]
     assert evaluate_tracks(clip, tmp_path / "out", line="0.5")["counts"] == {"left": 1, "right": 1}
+    renamed = clip.rename(clip.with_name("b"))
+    assert evaluate_tracks(renamed, tmp_path / "out")["MOTA"] == 100
 
 
 def test_a_result_list_is_tracked_class_by_class(sequence, tmp_path):

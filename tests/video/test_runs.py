@@ -80,9 +80,8 @@ def test_a_study_draws_the_curve(study, cli):
 def test_added_labels_combine_with_the_papers_method_and_mark_the_run(study):
     run = study / "paper/seed_0"
     assert {"supervised", "loss_cls_pseudo", "track/HOTA", "val/track/nMAE"} <= logged(run).keys()
-    assert list(json.loads((run / "added_labels.json").read_text())["clips"].values()) == [
-        [1, 2, 3, 4, 5]
-    ]
+    (clip,) = json.loads((run / "added_labels.json").read_text())["clips"]
+    assert clip["name"].startswith("elwha-labelled") and clip["frames"] == [1, 2, 3, 4, 5]
 
 
 def test_labelling_once_ignores_the_targets_labels_and_resumes(study, rivers, tmp_path):
@@ -123,7 +122,7 @@ def test_stored_labels_train_beside_the_source_and_keep_their_labellers_mark(
     assert status == 0 and "recall" in shown and "10 model-labelled images" in shown
     both = {"DATASETS.TRAIN_LABEL": [small(rivers)["DATASETS.TRAIN_LABEL"], str(out)]}
     data = load_run_data(resolved(small_config(rivers, tmp_path, both)))
-    assert len(data.source.records) == 20 and data.supervised
+    assert len({record["image_id"] for record in data.source.records}) == 20 and data.supervised
 
 
 def true_rows(dataset):

@@ -156,14 +156,16 @@ def objects(record: Record) -> list[Record]:
 
 
 def concatenate(datasets: Sequence[Dataset]) -> Dataset:
+    """Of several, the images are numbered anew, since their own ids may clash."""
     if len(datasets) == 1:
         return datasets[0]
     classes = distinct_classes(name for dataset in datasets for name in dataset.classes)
+    records = (record for part in datasets for record in part.with_classes(classes).records)
     return Dataset(
         name=" + ".join(dataset.name for dataset in datasets),
         format=" + ".join(dataset.format for dataset in datasets),
         classes=classes,
-        records=[record for part in datasets for record in part.with_classes(classes).records],
+        records=[record | {"image_id": number} for number, record in enumerate(records, 1)],
         labelled=all(dataset.labelled for dataset in datasets),
         clips={key: clip for dataset in datasets for key, clip in dataset.clips.items()},
         supervised=any(dataset.supervised for dataset in datasets),

@@ -65,10 +65,15 @@ def _belongs(record: RunRecord) -> bool:
     if not (record.ours and record.scored_at and record.scored_at[-1] == record.length):
         logger.warning("%s has no test score from its end, so it is left out.", record.path)
         return False
-    if record.mark == "supervised" and not record.settings.get(_COUNT):
+    settings = record.settings
+    if (
+        record.target_labels in ("supervised", "only")
+        or (record.ratios and settings["CLASS_DIST.RATIO"].lower() == "true")
+        or (record.mark == "supervised" and not settings.get(_COUNT))
+    ):
         logger.warning("%s had target labels that it did not count, so is left out.", record.path)
         return False
-    return record.target_labels not in ("supervised", "only")
+    return True
 
 
 def _labelled_frames(record: RunRecord) -> int:

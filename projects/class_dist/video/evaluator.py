@@ -68,7 +68,7 @@ class TrackingEvaluator(Collector):
         self.classes, self.folder = list(classes or self.dataset.classes), folder
         self.tracker = tracker or Tracker()
         self.scorer = Scorer.of_dataset(self.dataset, Line.parse(line), rename)
-        super().__init__(min(STORED_SCORE, self.tracker.score))
+        super().__init__(STORED_SCORE)
 
     def evaluate(self) -> dict[str, dict[str, float]]:
         """{"track": {"MOTA": …, "HOTA": …, "IDF1": …, "nMAE": …}}, in every process."""

@@ -27,6 +27,11 @@ def files_for(clips: Sequence[Clip], place: Path, subfolder: str) -> dict[str, P
     files = (
         with_suffix(list_files(folder, deep=False), ".csv", ".txt") if place.is_dir() else [place]
     )
+    written = with_suffix(files, ".txt") if (place / RECORD).is_file() else []
+    if len(written) == len(clips) == 1:  # `track` named it after the video, not its sequence.
+        if written[0].stem != clips[0].name:
+            logger.warning("Taking %s to belong to %s.", written[0], clips[0].name)
+        return {clips[0].name: written[0]}
     named = {name_key(without_detector(file.stem)): file for file in files}
     named |= {name_key(file.stem): file for file in files}
     found = {

@@ -53,9 +53,10 @@ class _ListAdded(Hook):
 
     def before_train(self) -> None:
         if (added := self.trainer.data.added) and comm.is_main_process():
-            clips: dict[str, list[int]] = {
-                c.name: [r["frame"] for r in rs] for c, rs in added.by_clip()
-            }
+            clips = [
+                {"name": clip.name, "frames": [record["frame"] for record in records]}
+                for clip, records in added.by_clip()
+            ]
             images = [record["file_name"] for record in added.records if "clip" not in record]
             content = {"frames": len(added.records), "clips": clips, "images": images}
             write_record(self.trainer.folder.path / ADDED, content)
