@@ -18,7 +18,8 @@ def logged(folder, key):
 
 
 def test_a_run_leaves_its_files(finished_run):
-    assert {path.name for path in finished_run.glob("[!.]*")} == {
+    assert {path.name.split(".out.")[0] for path in finished_run.glob("[!.]*")} == {
+        *("events", "pseudo_labels"),
         *("config.yaml", "metrics.json", "log.txt", "class_ratios.json", "inference"),
         *("last_checkpoint", "model_burn_in.pth", "model_final.pth"),
         *("model_0000003.pth", "model_0000005.pth"),  # model_0000001.pth is pruned.
@@ -216,7 +217,10 @@ def test_eval_only_repeats_the_last_evaluation(scenes, finished_run, tmp_path):
     assert "bbox_student/AP50" in results and "bbox/AP50" not in results
 
 
-@pytest.mark.parametrize("file", sorted(CONFIGS.rglob("*.yaml")), ids=lambda file: file.stem)
+SHIPPED = sorted(set(CONFIGS.rglob("*.yaml")) - set(CONFIGS.glob("studies/*")))
+
+
+@pytest.mark.parametrize("file", SHIPPED, ids=lambda file: file.stem)
 def test_every_shipped_config_is_valid(file):
     cfg = resolved(load_config(file))
     assert cfg.SOLVER.MAX_ITER > cfg.SEMISUPNET.BURN_UP_STEP

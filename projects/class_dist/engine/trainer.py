@@ -1,11 +1,11 @@
 """The one trainer: burn-in on the source, then Mean Teacher self-training."""
 
 import logging
+from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from time import perf_counter
-from typing import Any
 
 import torch
 from detectron2.config import CfgNode
@@ -82,7 +82,7 @@ class ClassDistTrainer(TrainerBase):
         self.ratios: ClassRatios | None = None
         self.thresholds: Thresholds | None = None
         self.results: dict[str, float] = {}
-        self._lock: Any = None
+        self._lock = ExitStack()
         self._loaded = False
         source, target, sizes = self.data.source, self.data.target, cfg.SOLVER
         self._source = Feed(cfg, source, "source", sizes.IMG_PER_BATCH_LABEL)
@@ -134,8 +134,13 @@ class ClassDistTrainer(TrainerBase):
 
     def resume_or_load(self, resume: bool = True) -> None:
         """Continue the run in OUTPUT_DIR if `resume` and there is one; else start a new one."""
-        if comm.is_main_process():
-            self._lock = self.folder.lock()
+        with ExitStack() as locked:
+            if comm.is_main_process():
+                locked.callback(self.folder.lock().release)
+            self._load(resume)
+            self._lock = locked.pop_all()
+
+    def _load(self, resume: bool) -> None:
         last = self.folder.last_checkpoint() if resume else None
         if last:
             self._resume(last)
@@ -251,8 +256,7 @@ class ClassDistTrainer(TrainerBase):
         finally:
             for feed in filter(None, (self._source, self._target)):
                 feed.close()
-            if self._lock:
-                self._lock.release()
+            self._lock.close()
         return self.results
 
     # One iteration

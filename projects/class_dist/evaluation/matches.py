@@ -32,7 +32,7 @@ def in_fixed_order(dataset: Dataset) -> tuple[list[int], str]:
     entries = [
         json.dumps(
             [
-                os.path.basename(record["file_name"]),
+                os.path.basename(record.get("file_name", "")),
                 sorted(
                     (dataset.classes[b["category_id"]], b["iscrowd"], *map(round, b["bbox"]))
                     for b in record["annotations"]

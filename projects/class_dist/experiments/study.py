@@ -47,7 +47,7 @@ def read_study(path: Path) -> Study:
             raise ValueError("a study has `methods` or `ratios`.")
         listed = content.get("methods") or {}
         methods = listed if isinstance(listed, dict) else {Path(m).stem: m for m in _list(listed)}
-        if len(methods) < len(_list(listed)):
+        if isinstance(listed, list) and len(methods) < len(listed):
             raise ValueError("two methods have one file name; write them as `name: file`.")
         every = (t for name, m in methods.items() for t in _trials(path, content, name, m))
         trials = list(itertools.islice(every, MOST_RUNS + 1))
