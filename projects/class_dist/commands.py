@@ -14,9 +14,9 @@ from class_dist.errors import UserError
 from class_dist.evaluation.average_precision import score_detections
 from class_dist.evaluation.results import read_results
 from class_dist.files import write_text
-from class_dist.ratios.embedding import CLIP_WEIGHTS, Embedder
-from class_dist.ratios.estimators import ESTIMATORS, kl_divergence
-from class_dist.ratios.stage import labelled_ratio, predict_ratios
+from class_dist.ratios.embedding import CLIP_WEIGHTS, DINO_WEIGHTS, Embedder
+from class_dist.ratios.estimators import DEFAULT_ESTIMATOR
+from class_dist.ratios.stage import predict_ratios
 from class_dist.report.drawing import draw, save_grid
 
 Data = str | Path
@@ -81,34 +81,26 @@ def class_ratios(
     source: Data,
     target: Data,
     *,
-    estimator: str = "squared",
+    estimator: str = DEFAULT_ESTIMATOR,
     truth: Data | None = None,
     classes: Sequence[str] = (),
     prompts: Mapping[str, str] | None = None,
     clip_weights: str = CLIP_WEIGHTS,
+    dino_weights: str = DINO_WEIGHTS,
     output: Data | None = None,
 ) -> dict[str, Any]:
     """The `source` and `predicted` ratios. Labels in `truth` add the `true` one, and `kl`."""
-    if estimator not in ESTIMATORS:
-        raise UserError(f"The estimators are {', '.join(ESTIMATORS)}; not {estimator!r}.")
     labelled, unlabelled = _load(source), _load(target, labels=False)
     true_labels = _load(truth, verify=False) if truth else None
     if classes:
         if -1 in class_indices(classes, labelled.classes):
             raise UserError(f"{source} has the classes {labelled.classes}; not all of {classes}.")
         labelled = labelled.with_classes(classes)
-    ratios = predict_ratios(labelled, unlabelled, estimator, prompts, Embedder(clip_weights))
+    embedder = Embedder(clip_weights, dino_weights=dino_weights)
+    ratios = predict_ratios(labelled, unlabelled, estimator, prompts, embedder)
     if output:
         write_text(Path(output), ratios.to_json())
-    result = asdict(ratios)
-    if true_labels:
-        result["true"] = labelled_ratio(true_labels.with_classes(list(ratios.source)))
-        true, *guesses = (np.array([*result[k].values()]) for k in ("true", "source", "predicted"))
-        result["kl"] = {
-            name: kl_divergence(true, guess)
-            for name, guess in zip(("source", "predicted"), guesses, strict=True)
-        }
-    return result
+    return asdict(ratios) | (ratios.against(true_labels) if true_labels else {})
 
 
 def evaluate_results(data: Data, results: Data) -> dict[str, float]:

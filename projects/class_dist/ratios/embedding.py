@@ -1,8 +1,8 @@
-"""CLIP embeddings of images and prompts, cached by model and input."""
+"""CLIP's embeddings of images and prompts, and DINOv2's of patches, cached by model and input."""
 
 import logging
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
@@ -17,75 +17,116 @@ from class_dist.files import reading
 logger = logging.getLogger(__name__)
 
 CLIP_WEIGHTS = "timm/vit_base_patch32_clip_224.openai"  # OpenAI's ViT-B/32.
-_BATCH = 32
+DINO_WEIGHTS = "facebook/dinov2-small"
+Grid = tuple[int, int]  # Rows and columns of patches.
+_BATCH = 16
+_STEP = 0.1  # Patches are stored in 8 bits. Their values have variance 1.
+
+
+def _weights_key(weights: str) -> str:
+    local = os.path.expanduser(weights)
+    return file_stamp(local) if os.path.isfile(local) else weights
+
+
+def _stamp(file: str) -> str:
+    with reading(file):
+        return file_stamp(file)
+
+
+def _cached(
+    model: str, keys: Sequence[str], encode: Callable[[list[int]], Iterable[Any]]
+) -> Iterator[bytes]:
+    """Each key's value. `encode` makes the tensors that are missing, given their places."""
+    with (
+        open_cache(model.lower()) as cache,
+        tqdm(desc=f"Embedding with {model}", total=len(keys), delay=3, leave=False, disable=None)
+        as progress,
+    ):  # fmt: skip
+        announced = False
+        for start in range(0, len(keys), _BATCH):
+            batch = {i: cache.get(key) for i, key in enumerate(keys[start : start + _BATCH], start)}
+            if new := [index for index, value in batch.items() if value is None]:
+                if not announced and len(keys) - start > 100:
+                    announced = True
+                    logger.info("Embedding images with %s. Later runs reuse them.", model)
+                tensors = list(encode(new))
+                with cache.transact():
+                    for index, tensor in zip(new, tensors, strict=True):
+                        batch[index] = cache[keys[index]] = tensor.cpu().numpy().tobytes()
+            progress.update(len(batch))
+            yield from batch.values()
+
+
+def _in_threads(prepare: Callable[[int], Any], places: list[int]) -> list[Any]:
+    import torch
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return list(pool.map(prepare, places))
 
 
 class Embedder:
-    """PyTorch and CLIP are imported only for what the cache lacks, so a repeat is immediate."""
+    """PyTorch and a model are loaded only for what the cache lacks, so a repeat is immediate."""
 
-    def __init__(self, weights: str = CLIP_WEIGHTS, device: str = "auto") -> None:
-        self.weights, self.device = weights, device
-        local = os.path.expanduser(weights)
-        self._model_key = file_stamp(local) if os.path.isfile(local) else weights
+    def __init__(
+        self, weights: str = CLIP_WEIGHTS, device: str = "auto", dino_weights: str = DINO_WEIGHTS
+    ) -> None:
+        self.weights, self.device, self.dino_weights = weights, device, dino_weights
 
     def images(self, files: Sequence[str]) -> np.ndarray:
         """(files, dimensions), of unit length."""
-        keys = []
-        for file in files:
-            with reading(file):
-                keys.append(f"image|{file_stamp(file)}")
-        return self._cached(files, keys, self._encode_images)
+
+        def encode(places: list[int]) -> Any:
+            clip = self._clip
+            return clip.images(_in_threads(lambda i: clip.pixels(read_image(files[i])), places))
+
+        return self._vectors((f"image|{_stamp(file)}" for file in files), encode)
 
     def texts(self, prompts: Sequence[str]) -> np.ndarray:
-        return self._cached(prompts, [f"text|{text}" for text in prompts], self._encode_texts)
+        keys = (f"text|{text}" for text in prompts)
+        return self._vectors(keys, lambda places: self._clip.texts([prompts[i] for i in places]))
 
-    def _cached(
-        self, inputs: Sequence[str], keys: list[str], encode: Callable[[list[str]], Any]
-    ) -> np.ndarray:
-        keys = [f"{self._model_key}|{key}" for key in keys]
-        with open_cache("clip") as cache:
-            vectors = [cache.get(key) for key in keys]
-            new = [index for index, vector in enumerate(vectors) if vector is None]
-            if len(new) > 100:
-                logger.info("Embedding %d images with CLIP. Later runs reuse them.", len(new))
-            with tqdm(
-                desc="Embedding with CLIP", total=len(new), delay=3, leave=False, disable=None
-            ) as progress:
-                for start in range(0, len(new), _BATCH):
-                    batch = new[start : start + _BATCH]
-                    encoded = encode([inputs[index] for index in batch]).cpu().numpy()
-                    encoded /= np.linalg.norm(encoded, axis=1, keepdims=True)
-                    with cache.transact():
-                        for index, vector in zip(batch, encoded, strict=True):
-                            vectors[index] = cache[keys[index]] = vector.tobytes()
-                    progress.update(len(batch))
-        return np.frombuffer(b"".join(vectors), np.float32).reshape(len(keys), -1)
+    def _vectors(self, inputs: Iterable[str], encode: Callable[[list[int]], Any]) -> np.ndarray:
+        model, vectors = _weights_key(self.weights), bytearray()
+        keys = [f"{model}|{key}" for key in inputs]
+        for vector in _cached("CLIP", keys, encode):
+            vectors += vector
+        return np.frombuffer(vectors, np.float32).reshape(len(keys), -1)
+
+    def patch_keys(self, files: Sequence[str], grids: Sequence[Grid]) -> list[str]:
+        """For each file, a text that changes whenever its patches would."""
+        model = _weights_key(self.dino_weights)
+        return [f"{model}|{grid}|{_stamp(file)}" for file, grid in zip(files, grids, strict=True)]
+
+    def patches(self, files: Sequence[str], grids: Sequence[Grid]) -> Iterator[np.ndarray]:
+        """Each file's (patches, dimensions), row by row."""
+
+        def encode(places: list[int]) -> Iterator[Any]:
+            dino = self._dino
+            for image in _in_threads(lambda i: dino.pixels(read_image(files[i]), grids[i]), places):
+                yield (dino.patches(image) / _STEP).round().clamp(-127, 127).char()
+
+        stored = _cached("DINOv2", self.patch_keys(files, grids), encode)
+        for value, (rows, columns) in zip(stored, grids, strict=True):
+            yield np.frombuffer(value, np.int8).reshape(rows * columns, -1) * np.float32(_STEP)
 
     @cached_property
-    def _model(self) -> Any:
+    def _clip(self) -> Any:
+        from class_dist.ratios.clip_model import Clip
+
+        return self._load(Clip, self.weights, "open_clip_model.safetensors")
+
+    @cached_property
+    def _dino(self) -> Any:
+        from class_dist.ratios.dinov2 import Dinov2
+
+        return self._load(Dinov2, self.dino_weights, "model.safetensors")
+
+    def _load(self, model: type, weights: str, filename: str) -> Any:
         import torch
-        from clip.model import build_model
 
         from class_dist.pretrained import load_pretrained
 
-        if self.device == "auto":
-            self.device = "cuda" if torch.cuda.is_available() else "cpu"
-        state = load_pretrained(self.weights, "open_clip_model.safetensors")
-        with reading(self.weights):
-            return build_model(state).float().requires_grad_(False).to(self.device)
-
-    def _encode_images(self, files: list[str]) -> Any:
-        import torch
-        from clip.clip import _transform
-
-        model = self._model
-        preprocess = _transform(model.visual.input_resolution)
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            pixels = list(pool.map(lambda file: preprocess(read_image(file)), files))
-        return model.encode_image(torch.stack(pixels).to(self.device))
-
-    def _encode_texts(self, prompts: list[str]) -> Any:
-        import clip
-
-        model = self._model
-        return model.encode_text(clip.tokenize(prompts, truncate=True).to(self.device))
+        fastest = "cuda" if torch.cuda.is_available() else "cpu"
+        state = load_pretrained(weights, filename)
+        with reading(weights):
+            return model(state, torch.device(fastest if self.device == "auto" else self.device))

@@ -1,8 +1,10 @@
-"""The paper's four estimators of a target's class ratio."""
+"""The names of the estimators of a target's class ratio, and the paper's four."""
 
 import numpy as np
 
-ESTIMATORS = ("squared", "merged", "absolute", "relative")
+DEFAULT_ESTIMATOR = "counted"
+ESTIMATORS = (DEFAULT_ESTIMATOR, "squared", "merged", "absolute", "relative")
+COVERAGE = 0.9  # Of the default estimator's intervals.
 _SMALLEST_COUNT = 0.01  # Stands in for a predicted count that is not positive.
 
 
@@ -13,7 +15,7 @@ def normalised(counts: np.ndarray) -> np.ndarray:
 def estimate_ratios(
     source_similarities: np.ndarray, source_counts: np.ndarray, target_similarities: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """Each estimator's ratio. The arguments are (images, classes); every class has an object."""
+    """The paper's ratios. The arguments are (images, classes); every class has an object."""
     from sklearn.linear_model import LinearRegression  # Slow to import, and --help lists these.
 
     def at_target_mean(outcomes: np.ndarray) -> np.ndarray:

@@ -12,7 +12,13 @@ from class_dist.data.dataset import Dataset, class_indices
 from class_dist.errors import UserError
 from class_dist.files import read_json, reading
 from class_dist.ratios.embedding import Embedder
-from class_dist.ratios.estimators import estimate_ratios, normalised
+from class_dist.ratios.estimators import (
+    DEFAULT_ESTIMATOR,
+    ESTIMATORS,
+    estimate_ratios,
+    kl_divergence,
+    normalised,
+)
 from class_dist.ratios.prompts import prompts_for
 
 FORMAT_VERSION = 1
@@ -35,6 +41,14 @@ class ClassRatios:
     def oracle(self) -> bool:
         return self.estimator == "true"
 
+    def against(self, truth: Dataset) -> dict[str, dict[str, float]]:
+        """The `true` ratio of these classes, and the `kl` from it to each ratio here."""
+        true = labelled_ratio(truth.with_classes(list(self.source)))
+        guesses = {"source": self.source, "predicted": self.predicted} | self.alternatives
+        shares = np.array([*true.values()])
+        kl = {name: kl_divergence(shares, np.array([*g.values()])) for name, g in guesses.items()}
+        return {"true": true, "kl": kl}
+
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=2, ensure_ascii=False) + "\n"
 
@@ -53,11 +67,13 @@ def labelled_ratio(dataset: Dataset) -> dict[str, float]:
 def predict_ratios(
     source: Dataset,
     target: Dataset,
-    estimator: str = "squared",
+    estimator: str = DEFAULT_ESTIMATOR,
     prompts: Mapping[str, str] | None = None,
     embedder: Embedder | None = None,
 ) -> ClassRatios:
     """The target's ratio of the source's classes, from the target's images alone."""
+    if estimator not in ESTIMATORS:
+        raise UserError(f"The estimators are {', '.join(ESTIMATORS)}; not {estimator!r}.")
     source = source.with_classes([name for name, n in source.boxes_per_class().items() if n])
     source_ratio = labelled_ratio(source)
     texts = prompts_for(source.classes, prompts or {})
@@ -75,9 +91,18 @@ def predict_ratios(
         files = [record["file_name"] for record in dataset.records]
         return 100 * (embedder.images(files) @ prompt_vectors.T)
 
-    ratios = estimate_ratios(similarities(source), source.counts(), similarities(target))
-    named = {name: _named(source.classes, ratio) for name, ratio in ratios.items()}
-    return ClassRatios(source_ratio, named[estimator], estimator, texts, alternatives=named)
+    evidence = similarities(source), source.counts(), similarities(target)
+    ratios, intervals = estimate_ratios(*evidence), {}
+    if estimator not in ratios:
+        from class_dist.ratios.census import take_census  # These two are slow to import.
+        from class_dist.ratios.shift import counted_ratio
+
+        ratios[estimator], bounds = counted_ratio(take_census(source, target, embedder), *evidence)
+        intervals = dict(zip(source.classes, bounds.tolist(), strict=True))
+    named = {name: _named(source.classes, ratios[name]) for name in ESTIMATORS if name in ratios}
+    return ClassRatios(
+        source_ratio, named[estimator], estimator, texts, intervals=intervals, alternatives=named
+    )
 
 
 def read_ratios(path: Path, source: Dataset) -> ClassRatios:
