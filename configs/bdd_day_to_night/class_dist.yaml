@@ -5,5 +5,6 @@ DATASETS:
   TRAIN_UNLABEL: [bdd-day-night/night_train.json]
   TEST: [bdd-day-night/night_test.json]
 CLASS_DIST:
+  ESTIMATOR: squared
   CLASSES: [car, person, truck, bus]
 OUTPUT_DIR: output/bdd_day_to_night/class_dist

@@ -25,6 +25,7 @@ SEMISUPNET:
   BURN_UP_STEP: 120
   EMA_KEEP_RATE: 0.95
 CLASS_DIST:
+  ESTIMATOR: squared
   CLASSES: [car, person, truck, bus]
   TAU: 0.4
   COUNT_CAP: 0.4  # So young a teacher gives everything middling scores, and the count runs away.

@@ -5,6 +5,7 @@ DATASETS:
   TRAIN_UNLABEL: [bdd100k_day_train]
   TEST: [bdd100k_day_val]
 CLASS_DIST:
+  ESTIMATOR: squared
   DROP: [train]
 TEST:
   EVAL_PERIOD: 4000

@@ -8,4 +8,6 @@ SOLVER:
   MAX_ITER: 76000
 TEST:
   EVAL_PERIOD: 4000
+CLASS_DIST:
+  ESTIMATOR: squared
 OUTPUT_DIR: output/cityscapes_to_foggy/class_dist

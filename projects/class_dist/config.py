@@ -8,7 +8,8 @@ from detectron2.config import CfgNode
 from class_dist.adaptive_teacher import UNREAD
 from class_dist.data.catalog import register_builtins
 from class_dist.modeling import backbones, rcnn, roi_heads, rpn  # noqa: F401  (registers them)
-from class_dist.ratios.embedding import CLIP_WEIGHTS
+from class_dist.ratios.embedding import CLIP_WEIGHTS, DINO_WEIGHTS
+from class_dist.ratios.estimators import DEFAULT_ESTIMATOR
 from class_dist.video.config import add_video_config
 
 FORMAT_VERSION = 1
@@ -71,9 +72,11 @@ def add_class_dist_config(cfg: CfgNode) -> None:
     # The target's class ratio r: "predicted", "source", the path of a class_ratios.json, or
     # "true", which reads the target's labels and marks the run as oracle.
     own.RATIO = "predicted"
-    own.ESTIMATOR = "squared"  # Or "merged", "absolute", "relative".
+    # Ours, "counted", or the paper's "squared", "merged", "absolute" or "relative".
+    own.ESTIMATOR = DEFAULT_ESTIMATOR
     own.PROMPTS = ()  # (class, text) pairs that replace "a photo of {plural}".
     own.CLIP_WEIGHTS = CLIP_WEIGHTS  # A Hugging Face repository or a .safetensors file.
+    own.DINO_WEIGHTS = DINO_WEIGHTS  # Likewise. Only "counted" uses it.
 
     # Objects per target image n_o: "dynamic" (Algorithm 1) or the "source"'s.
     own.COUNT = "dynamic"

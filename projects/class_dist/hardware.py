@@ -2,6 +2,8 @@
 
 import torch
 
+AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+
 
 def has_bfloat16(device: torch.device) -> bool:
     """Whether `device` has instructions for it. Emulated, it is far slower than fp32."""

@@ -138,7 +138,8 @@ def _like(default: Any, value: Any, where: str) -> Any:
             if isinstance(default, tuple | list) and value.startswith(("(", "[")):
                 raise UserError(f"{where} needs quotes around each name: {value}") from None
     if isinstance(default, tuple | list):
-        return type(default)(value if isinstance(value, tuple | list) else [value])
+        items = value if isinstance(value, tuple | list) else [value]
+        return type(default)(str(item) if isinstance(item, Path) else item for item in items)
     if isinstance(default, float) and type(value) is int:
         return float(value)
     if default is not None and value is not None and type(value) is not type(default):

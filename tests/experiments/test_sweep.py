@@ -70,4 +70,4 @@ def test_a_bad_study_is_named(tmp_path, text, message):
 @pytest.mark.parametrize("file", sorted(CONFIGS.glob("studies/*.yaml")), ids=lambda file: file.stem)
 def test_every_shipped_study_is_valid(file, tmp_path):
     result = sweep(file, output=tmp_path, dry_run=True)
-    assert set(result["runs"].values()) == {"to run"}
+    assert set(result["runs"].values()) == (set() if read_study(file).ratios else {"to run"})

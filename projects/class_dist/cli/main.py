@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import class_dist
-from class_dist.cli import summaries, video
+from class_dist.cli import ratios, summaries, video
 from class_dist.cli.reporting import exit_status
 from class_dist.errors import UserError
 from class_dist.logs import console_log
@@ -49,14 +49,15 @@ def _parser() -> argparse.ArgumentParser:
     add("--draw", dest="draw_to", metavar="DIR", help="write samples with their boxes here")
     add("--samples", type=int, metavar="N", help="how many to draw (default 12)")
 
-    add = command("ratios", "predict TARGET's class ratio", "class_ratios", summaries.ratios)
+    add = command("ratios", "predict TARGET's class ratio", "class_ratios", ratios.ratios)
     add("source", metavar="SOURCE", help="labelled data")
     add("target", metavar="TARGET", help="images; labels are not used")
-    add("--estimator", choices=ESTIMATORS, help="default: squared")
+    add("--estimator", choices=ESTIMATORS, help=f"default: {ESTIMATORS[0]}; others are the paper's")
     add("--truth", metavar="DATA", help="TARGET's labels, to measure the prediction against")
     add("--classes", nargs="+", metavar="NAME", help="default: all of SOURCE's")
     add("--prompt", dest="prompts", action="append", metavar="CLASS=TEXT", help="repeatable")
     add("--clip-weights", metavar="W", help="a Hugging Face repository or a .safetensors file")
+    add("--dino-weights", metavar="W", help="likewise, for DINOv2")
     add("--output", metavar="F.json", help="write a file for CLASS_DIST.RATIO")
 
     add = command("eval", "score detections by mAP50", "evaluate_results", summaries.scores)

@@ -4,6 +4,7 @@ from typing import Any
 
 from tabulate import tabulate
 
+from class_dist.cli.ratios import ratio_study
 from class_dist.report.comparison import as_terminal
 from class_dist.report.tables import class_table, score_table
 
@@ -53,6 +54,7 @@ def report(result: Result) -> str:
 
 def sweep(result: Result) -> str:
     parts = [tabulate(result["runs"].items(), ["run", "state"])] if result["runs"] else []
+    parts += [ratio_study(result["ratios"])] if "ratios" in result else []
     parts += [as_terminal(result["comparison"])] if "comparison" in result else []
     return "\n\n".join([*parts, _paths(result, output="Folder", figure="Figure")])
 
@@ -76,16 +78,6 @@ def inspection(result: Result) -> str:
     if "drawn" in result:
         lines += ["", "Drawn:", *result["drawn"]]
     return "\n".join(lines)
-
-
-def ratios(result: Result) -> str:
-    text = class_table(
-        {key: result[key] for key in ("source", "predicted", "true") if key in result}
-    )
-    if kl := result.get("kl"):
-        text += f"\n\nKL from the true ratio: source {kl['source']:.3f}, "
-        text += f"{result['estimator']} {kl['predicted']:.3f}"
-    return text
 
 
 def scores(result: Result) -> str:

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import yaml
 from class_dist.errors import UserError
 from class_dist.files import read_yaml, reading
 from class_dist.nested import flatten
+from class_dist.ratios.study import Pairs, read_ratio_study
 
 MOST_RUNS = 10_000
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
@@ -36,7 +37,7 @@ class Study:
     trials: list[Trial]
     baseline: str | None = None
     figure: str = ""
-    ratios: dict[str, Any] = field(default_factory=dict)
+    ratios: tuple[Pairs, list[str]] | None = None
 
 
 def read_study(path: Path) -> Study:
@@ -55,6 +56,7 @@ def read_study(path: Path) -> Study:
             raise ValueError(f"it has more than the limit of {MOST_RUNS:,} runs.")
         if len({(trial.name.casefold(), trial.seed) for trial in trials}) < len(trials):
             raise ValueError("it lists a run twice.")
+        ratios = read_ratio_study(content["ratios"]) if content.get("ratios") else None
         output = Path(content.get("output") or Path("output", path.stem)).expanduser()
     baseline = content.get("baseline") or None
     if baseline and baseline not in {trial.name for trial in trials}:
@@ -62,7 +64,7 @@ def read_study(path: Path) -> Study:
     if (figure := content.get("figure", "")) not in ("", "label_curve"):
         raise UserError(f"{path}: the one figure is label_curve; not {figure!r}.")
     trials.sort(key=lambda trial: trial.seed)  # So that a table is whole as early as can be.
-    return Study(output, trials, baseline, figure, content.get("ratios") or {})
+    return Study(output, trials, baseline, figure, ratios)
 
 
 def _known(node: dict[str, Any], keys: tuple[str, ...]) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from class_dist.experiments.records import RunRecord
 from class_dist.experiments.study import Study, Trial, read_study
 from class_dist.files import read_json, write_text
 from class_dist.nested import flatten
+from class_dist.ratios.study import run_ratio_study
 from class_dist.report.comparison import FORMATS
 from class_dist.settings import load_config, merge, resolved
 
@@ -52,7 +53,7 @@ _AFTER_BURN_IN = tuple(
         "CLASS_DIST": "THRESHOLDS RATIO ESTIMATOR PROMPTS CLIP_WEIGHTS COUNT TAU COUNT_STEP "
         "COUNT_CAP MIN_THRESHOLD THRESHOLD_PERIOD THRESHOLD_IMAGES THRESHOLD_SCORES "
         "RELIABLE_FRACTION TEMPERATURE PROMOTE_SCORE PROMOTE_IOU PSEUDO_BOX_LOSSES TEACHER_MODE "
-        "RESTART_OPTIMIZER SELECT ONCE. TRACKER. COUNTING_LINE",
+        "DINO_WEIGHTS RESTART_OPTIMIZER SELECT ONCE. TRACKER. COUNTING_LINE",
     }.items()
     for name in names.split()
 )
@@ -108,6 +109,8 @@ def sweep(
     result: dict[str, Any] = {"output": str(folder), "runs": states}
     if dry_run:
         return result
+    if plan.ratios:
+        result["ratios"] = run_ratio_study(*plan.ratios, folder)
     failures = {}
     for job in jobs:
         for step in filter(None, (job.burn_in, job)):

@@ -12,8 +12,8 @@ from class_dist.data.dataset import Record
 from class_dist.errors import UserError
 from class_dist.hardware import has_bfloat16
 from class_dist.modeling.discriminator import Discriminator
+from class_dist.modeling.kernels import CPUKernels
 from class_dist.modeling.roi_heads import Consult, Features
-from class_dist.modeling.winograd import WinogradConvolutions
 
 
 @META_ARCH_REGISTRY.register()
@@ -61,7 +61,7 @@ class ClassDistRCNN(GeneralizedRCNN):
 
     def _fp32(self) -> AbstractContextManager[Any]:
         fast = self.cpu_kernels and self.device.type == "cpu"
-        return WinogradConvolutions() if fast else nullcontext()
+        return CPUKernels() if fast else nullcontext()
 
     def extract(self, batch: list[Record], exact: bool = False) -> tuple[ImageList, Features]:
         """The backbone's features, in the training precision unless `exact`."""
@@ -76,7 +76,7 @@ class ClassDistRCNN(GeneralizedRCNN):
         """Detections in the coordinates of the model's input."""
         with self._fp32():
             proposals, _ = self.proposal_generator(images, features)
-        return self.roi_heads(images, features, proposals)[0]
+            return self.roi_heads(images, features, proposals)[0]
 
     def forward(
         self, batch: list[Record], consult: Consult | None = None, domain: int | None = None
@@ -94,7 +94,9 @@ class ClassDistRCNN(GeneralizedRCNN):
             labels = [sample["instances"].to(self.device) for sample in batch]
             with self._fp32():
                 proposals, rpn_losses = self.proposal_generator(images, features, labels)
-            losses = self.roi_heads(images, features, proposals, labels, consult)[1] | rpn_losses
+                losses = (
+                    self.roi_heads(images, features, proposals, labels, consult)[1] | rpn_losses
+                )
         if domain is not None:
             with self._fp32():
                 losses |= self.D_img(features[self.domain_feature], domain)

@@ -4,15 +4,17 @@ They are four fifths of a training step. cuDNN has this algorithm, and PyTorch's
 Results differ from a direct convolution's by rounding alone, about 1e-5 of their scale.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch.nn import functional as F
-from torch.overrides import TorchFunctionMode
 
-_MIN_CHANNELS = 64  # With fewer, the transforms cost more than they save.
-_MIN_PIXELS = 400  # Likewise, for the kernel's transform.
+from class_dist.hardware import AVX512
+from class_dist.modeling.products import product
+
+# Below these, the transforms cost more than they save. AVX-512 speeds up only the multiplications.
+_MIN_CHANNELS, _MIN_PIXELS = (128, 700) if AVX512 else (64, 400)
 _TILES = 300  # At a time: enough to fill a matrix product, and few enough to stay in the cache.
 
 
@@ -62,7 +64,7 @@ def _tiles(maps: torch.Tensor, images: slice, rows: slice, margin: int) -> torch
 
 def _transformed(tiles: torch.Tensor, matrix: torch.Tensor) -> torch.Tensor:
     """(36, tiles, channels)"""
-    return (matrix @ tiles.reshape(matrix.shape[1], -1)).view(36, -1, tiles.shape[-1])
+    return product(matrix, tiles.reshape(matrix.shape[1], -1)).view(36, -1, tiles.shape[-1])
 
 
 def _convolve(maps: torch.Tensor, kernel: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
@@ -71,10 +73,10 @@ def _convolve(maps: torch.Tensor, kernel: torch.Tensor, bias: torch.Tensor | Non
     result = maps.new_empty(count, height + -height % 4, width + -width % 4, kernel.shape[2])
     for images, rows in _bands(maps):
         tiles = _tiles(maps, images, rows, margin=1)
-        products = _transformed(tiles, _INPUT) @ kernel
+        products = product(_transformed(tiles, _INPUT), kernel)
         if bias is not None:
             products[7] += bias  # The one product that every output of a tile takes with weight 1.
-        outputs = (_OUTPUT @ products.view(36, -1)).view(4, 4, *tiles.shape[2:5], -1)
+        outputs = product(_OUTPUT, products.view(36, -1)).view(4, 4, *tiles.shape[2:5], -1)
         band = result[images, rows.start : rows.start + 4 * tiles.shape[3]]
         band.unfold(1, 4, 4).unfold(2, 4, 4).copy_(outputs.permute(2, 3, 4, 5, 0, 1))
     return result[:, :height, :width].contiguous()
@@ -97,18 +99,19 @@ class _Convolution(torch.autograd.Function):
             mirrored = _transformed(weight.permute(2, 3, 0, 1), _KERNEL.flip(1))
             by_x = _convolve(gradient, mirrored, None).permute(0, 3, 1, 2)
         if ctx.needs_input_grad[1]:
-            total = weight.new_empty(36, *weight.shape[:2])
-            for index, band in enumerate(_bands(maps)):
+            total = weight.new_zeros(36, *weight.shape[:2])
+            for band in _bands(maps):
                 outputs = _transformed(_tiles(gradient, *band, margin=0), _OUTPUT.T)
                 inputs = _transformed(_tiles(maps, *band, margin=1), _INPUT)
-                total.baddbmm_(outputs.mT, inputs, beta=index > 0)
-            by_weight = (_KERNEL.T @ total.view(36, -1)).T.contiguous().view(weight.shape)
+                for part, left, right in zip(total, outputs, inputs, strict=True):
+                    part += product(left.T, right)
+            by_weight = product(_KERNEL.T, total.view(36, -1)).T.contiguous().view(weight.shape)
         if ctx.needs_input_grad[2]:
             by_bias = gradient.sum(dim=(0, 1, 2))
         return by_x, by_weight, by_bias
 
 
-def _conv2d(
+def conv2d(
     input: torch.Tensor,
     weight: torch.Tensor,
     bias: torch.Tensor | None = None,
@@ -125,12 +128,3 @@ def _conv2d(
     ):
         return _Convolution.apply(input, weight, bias)
     return F.conv2d(input, weight, bias, stride, padding, dilation, groups)
-
-
-class WinogradConvolutions(TorchFunctionMode):
-    """Inside this context, any model's convolutions that gain from it use it. For fp32 on a CPU."""
-
-    def __torch_function__(
-        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        return (_conv2d if function is F.conv2d else function)(*args, **kwargs or {})
