@@ -37,24 +37,28 @@ def _cached(
     model: str, keys: Sequence[str], encode: Callable[[list[int]], Iterable[Any]]
 ) -> Iterator[bytes]:
     """Each key's value. `encode` makes the tensors that are missing, given their places."""
-    with (
-        open_cache(model.lower()) as cache,
-        tqdm(desc=f"Embedding with {model}", total=len(keys), delay=3, leave=False, disable=None)
-        as progress,
-    ):  # fmt: skip
-        announced = False
+    title, announced = f"Embedding with {model}", False
+    progress = tqdm(desc=title, total=len(keys), delay=3, leave=False, disable=None)
+    with open_cache(model.lower()) as cache, progress:
         for start in range(0, len(keys), _BATCH):
             batch = {i: cache.get(key) for i, key in enumerate(keys[start : start + _BATCH], start)}
             if new := [index for index, value in batch.items() if value is None]:
                 if not announced and len(keys) - start > 100:
                     announced = True
-                    logger.info("Embedding images with %s. Later runs reuse them.", model)
+                    logger.info("%s. Later runs reuse the result.", title)
                 tensors = list(encode(new))
                 with cache.transact():
                     for index, tensor in zip(new, tensors, strict=True):
                         batch[index] = cache[keys[index]] = tensor.cpu().numpy().tobytes()
             progress.update(len(batch))
             yield from batch.values()
+
+
+def _vectors(keys: Sequence[str], encode: Callable[[list[int]], Any]) -> np.ndarray:
+    vectors = bytearray()
+    for vector in _cached("CLIP", keys, encode):
+        vectors += vector
+    return np.frombuffer(vectors, np.float32).reshape(len(keys), -1)
 
 
 def _in_threads(prepare: Callable[[int], Any], places: list[int]) -> list[Any]:
@@ -79,18 +83,15 @@ class Embedder:
             clip = self._clip
             return clip.images(_in_threads(lambda i: clip.pixels(read_image(files[i])), places))
 
-        return self._vectors((f"image|{_stamp(file)}" for file in files), encode)
+        return _vectors(self.image_keys(files), encode)
+
+    def image_keys(self, files: Sequence[str]) -> list[str]:
+        model = _weights_key(self.weights)
+        return [f"{model}|image|{_stamp(file)}" for file in files]
 
     def texts(self, prompts: Sequence[str]) -> np.ndarray:
-        keys = (f"text|{text}" for text in prompts)
-        return self._vectors(keys, lambda places: self._clip.texts([prompts[i] for i in places]))
-
-    def _vectors(self, inputs: Iterable[str], encode: Callable[[list[int]], Any]) -> np.ndarray:
-        model, vectors = _weights_key(self.weights), bytearray()
-        keys = [f"{model}|{key}" for key in inputs]
-        for vector in _cached("CLIP", keys, encode):
-            vectors += vector
-        return np.frombuffer(vectors, np.float32).reshape(len(keys), -1)
+        keys = [f"{_weights_key(self.weights)}|text|{text}" for text in prompts]
+        return _vectors(keys, lambda places: self._clip.texts([prompts[i] for i in places]))
 
     def patch_keys(self, files: Sequence[str], grids: Sequence[Grid]) -> list[str]:
         """For each file, a text that changes whenever its patches would."""

@@ -26,7 +26,7 @@ def _linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> torch.
 
 def _attend(queries: torch.Tensor, keys: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
     """Each is (images, heads, tokens, width)."""
-    if not queries.is_cpu:
+    if not queries.is_cpu or queries.dtype == torch.float32:
         return F.scaled_dot_product_attention(queries, keys, values)
     # The fused CPU kernel gains nothing from bfloat16. One image's scores stay in the CPU's cache.
     images = zip(queries * _HEAD_WIDTH**-0.5, keys, values, strict=True)
