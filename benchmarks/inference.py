@@ -3,6 +3,7 @@
 import argparse
 import json
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement
@@ -43,11 +44,10 @@ def prediction(run: Path, folder: Path, images: int, size: tuple[int, int]) -> d
             rows += zip(*(column.tolist() for column in columns), strict=True)
         (folder / "loop.json").write_text(json.dumps(rows))
 
-    def ours() -> None:
-        class_dist.predict(run, folder / "images", output=folder / "ours.json")
-
-    seconds = in_turns({"DefaultPredictor": loop, "predict": ours})
-    return {"speedup": round(seconds["DefaultPredictor"] / seconds["predict"], 2)} | seconds
+    ours = partial(class_dist.predict, run, folder / "images", output=folder / "ours.json")
+    seconds = in_turns({"loop": loop, "predict": ours, "fast": partial(ours, fast=True)})
+    speedups = {f"{k} speedup": round(seconds["loop"] / seconds[k], 2) for k in ("predict", "fast")}
+    return speedups | seconds
 
 
 def _drop_unused_stages(fpn: Any) -> None:

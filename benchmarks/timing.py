@@ -23,14 +23,16 @@ def in_turns(jobs: Mapping[str, Callable[[], object]], rounds: int = 3) -> dict[
 
 
 def write_images(folder: Path, count: int, size: tuple[int, int]) -> Path:
-    """Generated scenes stretched to (width, height) `size`. Returns their COCO file."""
+    """Generated scenes as JPEG, stretched to (width, height) `size`. Returns their COCO file."""
     labels = write_scenes(folder, count, seed=5, dusk=False)
     coco = json.loads(labels.read_text())
     scales = size[0] / coco["images"][0]["width"], size[1] / coco["images"][0]["height"]
     for image in coco["images"]:
         image["width"], image["height"] = size
         file = folder / image["file_name"]
-        Image.open(file).resize(size).save(file)
+        Image.open(file).resize(size).save(file.with_suffix(".jpg"), quality=90)
+        image["file_name"] = file.with_suffix(".jpg").name
+        file.unlink()
     for box in coco["annotations"]:
         box["bbox"] = [value * scale for value, scale in zip(box["bbox"], scales * 2, strict=True)]
     labels.write_text(json.dumps(coco))

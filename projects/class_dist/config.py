@@ -117,10 +117,10 @@ def add_class_dist_config(cfg: CfgNode) -> None:
     # The most images that one process puts through the network at once; gradients accumulate
     # over the rest of its batch. 0 for the whole batch, or on a CPU without batch norm one image.
     own.IMS_PER_PASS = 0
-    # Of the backbone in training: "fp32", "bfloat16", or "auto" for bfloat16 where the hardware has
-    # it. SOLVER.AMP.ENABLED also asks for bfloat16. Scoring and prediction are always in fp32.
+    # Of the backbone and box head in training: "fp32", "bfloat16", or "auto" for bfloat16 where the
+    # hardware has it. SOLVER.AMP.ENABLED also asks for bfloat16. Scoring is always in fp32.
     own.PRECISION = "auto"
-    own.CPU_KERNELS = True  # Our faster convolutions and ROIAlign, which differ only by rounding.
+    own.CPU_KERNELS = True  # Faster convolutions, products and ROIAlign; only rounding differs.
     own.REPORT = True  # Write report.html at the end.
     own.KEEP_CHECKPOINTS = 2  # Periodic ones. The burn-in and final checkpoints always stay.
 

@@ -71,6 +71,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--draw", dest="draw_to", metavar="DIR", help="write the images with their boxes")
     add("--dataset", dest="dataset_to", metavar="DIR", help="write a model-labelled COCO dataset")
     add("--min-score", type=float, metavar="S", help="default: 0.5, and for --output none")
+    add("--fast", action="store_true", help="use bfloat16 where the hardware has it")
     add("--config-file", metavar="F", help="default: the config.yaml beside the weights")
     add("overrides", nargs="*", default=[], metavar="KEY VALUE", help="config settings")
 

@@ -37,6 +37,7 @@ class Detector:
         run: a run folder, ours or Adaptive Teacher's, or a checkpoint.
         config_file: by default the config.yaml of the run, or the one beside the checkpoint.
         overrides: KEY, VALUE pairs of settings.
+        fast: use bfloat16 where the hardware has it, which moves scores a little.
 
     Attributes:
         classes: the names that `Detections.classes` index.
@@ -45,7 +46,11 @@ class Detector:
     """
 
     def __init__(
-        self, run: str | Path, config_file: str | Path | None = None, overrides: Sequence[Any] = ()
+        self,
+        run: str | Path,
+        config_file: str | Path | None = None,
+        overrides: Sequence[Any] = (),
+        fast: bool = False,
     ) -> None:
         run = Path(run).expanduser()
         checkpoint = RunFolder(run).chosen_checkpoint() if run.is_dir() else run
@@ -58,6 +63,8 @@ class Detector:
         self.cfg = resolved(load_config(config_file, ["MODEL.DEVICE", "auto", *overrides]))
         models, self.classes, self.mark = load_models(self.cfg, checkpoint, most=1)
         ((role, self.model),) = models.items()
+        if fast:
+            self.model.precision, self.model.predicts_exactly = "auto", False
         self.weights = f"the {role} in {checkpoint}"
         self._views = Views.from_config(self.cfg)
         logger.info("Weights: %s.", self.weights)

@@ -33,6 +33,7 @@ def predict(
     draw_to: Data | None = None,
     dataset_to: Data | None = None,
     min_score: float | None = None,
+    fast: bool = False,
     config_file: Data | None = None,
     overrides: Sequence[Any] = (),
 ) -> dict[str, Any]:
@@ -43,6 +44,7 @@ def predict(
         draw_to: a new folder for the images with their boxes.
         dataset_to: a new folder for a COCO dataset of the images, with model-made labels.
         min_score: by default 0.5, except that the result list has every detection, as AP needs.
+        fast: as for `Detector`.
     """
     if not (output or draw_to or dataset_to):
         raise UserError("Say where the detections go: --output, --draw or --dataset.")
@@ -52,7 +54,7 @@ def predict(
         require_empty(folder)
     if output:
         refuse_to_replace(Path(output))
-    detector = Detector(run, config_file, overrides)
+    detector = Detector(run, config_file, overrides, fast)
     dataset = _on_classes(load_dataset(images, "test"), detector)
     files = [record["file_name"] for record in dataset.records]
     found = list(tqdm(detector.detect(files), "Detecting", len(files), leave=False, disable=None))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
@@ -13,9 +14,11 @@ _OURS: dict[Any, Callable[..., Any]] = {F.conv2d: conv2d, F.linear: linear}
 
 
 class CPUKernels(TorchFunctionMode):
-    """A context for fp32 on a CPU. Results differ from PyTorch's own by rounding alone."""
+    """A context for a CPU, which leaves autocast alone. Results differ by rounding alone."""
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
-        return _OURS.get(function, function)(*args, **kwargs or {})
+        if function in _OURS and not torch.is_autocast_enabled("cpu"):
+            function = _OURS[function]
+        return function(*args, **kwargs or {})

@@ -31,7 +31,7 @@ class ClassDistRCNN(GeneralizedRCNN):
     ) -> None:
         super().__init__(**kwargs)
         self.precision, self.cpu_kernels = precision, cpu_kernels
-        self.domain_feature = domain_feature
+        self.domain_feature, self.predicts_exactly = domain_feature, True
         if domain_feature:
             shapes = self.backbone.output_shape()
             if domain_feature not in shapes:
@@ -59,45 +59,45 @@ class ClassDistRCNN(GeneralizedRCNN):
         """Whether, in training, an image's features depend on the others in its batch."""
         return any(getattr(part, "track_running_stats", False) for part in self.modules())
 
-    def _fp32(self) -> AbstractContextManager[Any]:
-        fast = self.cpu_kernels and self.device.type == "cpu"
-        return CPUKernels() if fast else nullcontext()
+    def _kernels(self) -> AbstractContextManager[Any]:
+        return CPUKernels() if self.cpu_kernels and self.device.type == "cpu" else nullcontext()
 
     def extract(self, batch: list[Record], exact: bool = False) -> tuple[ImageList, Features]:
         """The backbone's features, in the training precision unless `exact`."""
         images = self.preprocess_image(batch)
-        # Only the backbone, which has most of the work: bfloat16 scores would tie at thresholds.
         reduced = self.trains_in_bfloat16 and not exact
-        with torch.autocast(self.device.type, torch.bfloat16) if reduced else self._fp32():
-            features = self.backbone(images.tensor.contiguous(memory_format=torch.channels_last))
-        return images, {name: feature.float() for name, feature in features.items()}
+        with torch.autocast(self.device.type, torch.bfloat16, reduced), self._kernels():
+            pixels = images.tensor.contiguous(memory_format=torch.channels_last)
+            return images, self.backbone(pixels)
+
+    def _propose(
+        self, images: ImageList, features: Features, labels: list[Instances] | None = None
+    ) -> tuple[list[Instances], dict[str, torch.Tensor]]:
+        maps = {name: features[name].float() for name in self.proposal_generator.in_features}
+        return self.proposal_generator(images, maps, labels)
 
     def detect(self, images: ImageList, features: Features) -> list[Instances]:
         """Detections in the coordinates of the model's input."""
-        with self._fp32():
-            proposals, _ = self.proposal_generator(images, features)
-            return self.roi_heads(images, features, proposals)[0]
+        with self._kernels():
+            return self.roi_heads(images, features, self._propose(images, features)[0])[0]
 
     def forward(
         self, batch: list[Record], consult: Consult | None = None, domain: int | None = None
     ) -> Any:
-        """In training, named losses; else Detectron2's outputs, always computed in fp32.
+        """In training, named losses; else Detectron2's outputs, in fp32 if `predicts_exactly`.
 
         Samples with `instances` give the detection losses, where soft labels need `consult`. Given
         the batch's `domain`, the discriminator adds its own.
         """
-        images, features = self.extract(batch, exact=not self.training)
+        images, features = self.extract(batch, exact=self.predicts_exactly and not self.training)
         if not self.training:
             return self._postprocess(self.detect(images, features), batch, images.image_sizes)
         losses = {}
-        if "instances" in batch[0]:
-            labels = [sample["instances"].to(self.device) for sample in batch]
-            with self._fp32():
-                proposals, rpn_losses = self.proposal_generator(images, features, labels)
-                losses = (
-                    self.roi_heads(images, features, proposals, labels, consult)[1] | rpn_losses
-                )
-        if domain is not None:
-            with self._fp32():
-                losses |= self.D_img(features[self.domain_feature], domain)
+        with self._kernels():
+            if "instances" in batch[0]:
+                labels = [sample["instances"].to(self.device) for sample in batch]
+                proposals, losses = self._propose(images, features, labels)
+                losses = self.roi_heads(images, features, proposals, labels, consult)[1] | losses
+            if domain is not None:
+                losses |= self.D_img(features[self.domain_feature].float(), domain)
         return losses

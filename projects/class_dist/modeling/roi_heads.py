@@ -53,13 +53,19 @@ class PseudoLabelHeads(ROIHeads):
             "cpu_kernels": cfg.CLASS_DIST.CPU_KERNELS,
         }
 
-    def box_features(self, maps: list[torch.Tensor], boxes: list[Boxes]) -> torch.Tensor:
+    def pool(self, maps: list[torch.Tensor], boxes: list[Boxes]) -> torch.Tensor:
+        raise NotImplementedError
+
+    def box_features(self, pooled: torch.Tensor) -> torch.Tensor:
         raise NotImplementedError
 
     def predict(self, features: Features, boxes: list[Boxes]) -> tuple[torch.Tensor, torch.Tensor]:
         """Class logits and box deltas for every box of every image."""
         maps = [features[name] for name in self.in_features]
-        return self.box_predictor(self.box_features(maps, boxes))
+        pooled = self.pool([level.float() for level in maps], boxes)
+        with torch.autocast(pooled.device.type, torch.bfloat16, maps[0].dtype == torch.bfloat16):
+            hidden = self.box_features(pooled)
+        return self.box_predictor(hidden.float())  # In bfloat16, scores would tie at thresholds.
 
     @staticmethod
     def apply_thresholds(
@@ -171,11 +177,17 @@ def _draw(mask: torch.Tensor, most: int) -> torch.Tensor:
 
 @ROI_HEADS_REGISTRY.register()
 class ClassDistROIHeads(PseudoLabelHeads, StandardROIHeads):
-    def box_features(self, maps: list[torch.Tensor], boxes: list[Boxes]) -> torch.Tensor:
-        return self.box_head(self.box_pooler(maps, boxes))
+    def pool(self, maps: list[torch.Tensor], boxes: list[Boxes]) -> torch.Tensor:
+        return self.box_pooler(maps, boxes)
+
+    def box_features(self, pooled: torch.Tensor) -> torch.Tensor:
+        return self.box_head(pooled)
 
 
 @ROI_HEADS_REGISTRY.register()
 class ClassDistRes5ROIHeads(PseudoLabelHeads, Res5ROIHeads):
-    def box_features(self, maps: list[torch.Tensor], boxes: list[Boxes]) -> torch.Tensor:
-        return self.res5(self.pooler(maps, boxes)).mean(dim=[2, 3])
+    def pool(self, maps: list[torch.Tensor], boxes: list[Boxes]) -> torch.Tensor:
+        return self.pooler(maps, boxes)
+
+    def box_features(self, pooled: torch.Tensor) -> torch.Tensor:
+        return self.res5(pooled).mean(dim=[2, 3])
