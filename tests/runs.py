@@ -34,6 +34,8 @@ def settings(scenes, output, changes=None):
         "CLASS_DIST.STRONG_LONG_SIDE": [80, 112],
         "CLASS_DIST.PRECISION": "fp32",
         "CLASS_DIST.REPORT": False,
+        "CLASS_DIST.SELECT": "last",
+        "CLASS_DIST.SELECT_IMAGES": 2,
         "CLASS_DIST.RATIO": "source",
         "CLASS_DIST.TAU": 0.1,  # A teacher this young is never more confident.
         "CLASS_DIST.COUNT_CAP": 2,

@@ -6,5 +6,6 @@ DATASETS:
   TEST: [bdd-day-night/night_test.json]
 CLASS_DIST:
   ESTIMATOR: squared
+  SELECT: last
   CLASSES: [car, person, truck, bus]
 OUTPUT_DIR: output/bdd_day_to_night/class_dist

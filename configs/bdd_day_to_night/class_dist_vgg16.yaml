@@ -26,6 +26,7 @@ SEMISUPNET:
   EMA_KEEP_RATE: 0.95
 CLASS_DIST:
   ESTIMATOR: squared
+  SELECT: last
   CLASSES: [car, person, truck, bus]
   TAU: 0.4
   COUNT_CAP: 0.4  # So young a teacher gives everything middling scores, and the count runs away.

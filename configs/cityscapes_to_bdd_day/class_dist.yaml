@@ -6,6 +6,7 @@ DATASETS:
   TEST: [bdd100k_day_val]
 CLASS_DIST:
   ESTIMATOR: squared
+  SELECT: last
   DROP: [train]
 TEST:
   EVAL_PERIOD: 4000

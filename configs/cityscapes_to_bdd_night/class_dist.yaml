@@ -5,4 +5,5 @@ DATASETS:
   TEST: [bdd100k_night_val]
 CLASS_DIST:
   ESTIMATOR: squared
+  SELECT: last
 OUTPUT_DIR: output/cityscapes_to_bdd_night/class_dist

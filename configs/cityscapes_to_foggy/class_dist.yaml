@@ -10,4 +10,5 @@ TEST:
   EVAL_PERIOD: 4000
 CLASS_DIST:
   ESTIMATOR: squared
+  SELECT: last
 OUTPUT_DIR: output/cityscapes_to_foggy/class_dist

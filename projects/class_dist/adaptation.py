@@ -15,6 +15,7 @@ from class_dist.engine.runs import run_log
 from class_dist.engine.trainer import ClassDistTrainer
 from class_dist.errors import UserError
 from class_dist.experiments.records import RunRecord
+from class_dist.selection.verdict import verdict
 from class_dist.settings import CONFIGS, load_config, resolved
 
 logger = logging.getLogger(__name__)
@@ -81,5 +82,8 @@ def _outcome(trainer: ClassDistTrainer) -> dict[str, Any]:
         **{key: str(path) for key, path in pages.items() if path.exists()},
         "before": run.scores(run.burn_in),
         "after": run.scores(run.chosen[0]) if run.length > run.burn_in else {},
+        "iterations": run.chosen[0],
+        "chosen_by": run.chosen[1],
+        "verdict": (found := verdict(run)) and found._asdict(),
         "mark": trainer.mark,
     }

@@ -121,6 +121,12 @@ def add_class_dist_config(cfg: CfgNode) -> None:
     # hardware has it. SOLVER.AMP.ENABLED also asks for bfloat16. Scoring is always in fp32.
     own.PRECISION = "auto"
     own.CPU_KERNELS = True  # Faster convolutions, products and ROIAlign; only rounding differs.
+    # Which checkpoint is the run's detector: the "last", or the best by DATASETS.VAL ("realistic"),
+    # by the unlabelled target ("label_free"), or by DATASETS.TEST ("oracle", which marks the run).
+    # The candidates are the end of burn-in and every TEST.EVAL_PERIOD after it, or if that is 0
+    # five points of self-training.
+    own.SELECT = "label_free"
+    own.SELECT_IMAGES = 200  # Of the target, for the label-free score.
     own.REPORT = True  # Write report.html at the end.
     own.KEEP_CHECKPOINTS = 2  # Periodic ones. The burn-in and final checkpoints always stay.
 

@@ -38,6 +38,7 @@ _CHOICES: dict[str, Sequence[Any]] = {
     "CLASS_DIST.TARGET_LABELS": ("pseudo", "once", "none", "supervised", "only"),
     "CLASS_DIST.THRESHOLDS": ("ratio", "fixed"),
     "CLASS_DIST.THRESHOLD_SCORES": ("bank", "pass"),
+    "CLASS_DIST.SELECT": ("last", "realistic", "label_free", "oracle"),
     "CLASS_DIST.SOURCE_VIEWS": ("one", "both"),
     "CLASS_DIST.TEACHER_MODE": ("eval", "train"),
     "CLASS_DIST.PRECISION": ("auto", "fp32", "bfloat16"),
@@ -79,7 +80,7 @@ _RANGES = {
     (0.001, _INFINITY): "CLASS_DIST.COUNT_STEP CLASS_DIST.TEMPERATURE",
     (1, _INFINITY): "SOLVER.MAX_ITER SOLVER.IMG_PER_BATCH_LABEL SOLVER.IMG_PER_BATCH_UNLABEL "
     "CLASS_DIST.THRESHOLD_PERIOD CLASS_DIST.THRESHOLD_IMAGES CLASS_DIST.KEEP_CHECKPOINTS "
-    "SEMISUPNET.TEACHER_UPDATE_ITER",
+    "SEMISUPNET.TEACHER_UPDATE_ITER CLASS_DIST.SELECT_IMAGES",
 }
 
 

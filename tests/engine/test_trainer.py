@@ -205,7 +205,7 @@ def test_other_detectors_share_the_trainer(scenes, tmp_path, model):
 def test_eval_only_repeats_the_last_evaluation(scenes, finished_run, tmp_path):
     elsewhere = {"MODEL.WEIGHTS": finished_run / "model_final.pth", "DATASETS.TRAIN_LABEL": "gone"}
     results = evaluate(tiny(scenes, tmp_path, elsewhere))
-    assert results | {"iteration": 6} == metrics(finished_run)[-1]
+    assert results == {k: v for k, v in metrics(finished_run)[-1].items() if "bbox" in k}
     for role in ("teacher", "student"):
         file = tmp_path / "inference" / "model_final" / f"test_{role}.json"
         assert file.read_text() == (finished_run / "inference" / "latest" / file.name).read_text()

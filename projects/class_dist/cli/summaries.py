@@ -24,7 +24,10 @@ def adaptation(result: Result) -> str:
     elif before or after:
         verdict = f"AP50 on the test set:\n{score_table({'AP50': before or after})}"
     else:
-        verdict = "Whether adapting helped is not measured: that takes labelled images in --test."
+        verdict = "There is no score: that takes labelled target images in --test."
+    if found := result["verdict"]:
+        lines = [f"Judged without target labels: {found['word']}.", *found["evidence"]]
+        verdict += "\n\n" + "\n".join(lines)
     mark = f"\nThis run is {result['mark']}: it used the target's labels." * bool(result["mark"])
     return (
         f"{verdict}{mark}\n\n{_paths(result, model='Detector', picture='Picture', report='Report')}"
@@ -55,6 +58,9 @@ def report(result: Result) -> str:
 def sweep(result: Result) -> str:
     parts = [tabulate(result["runs"].items(), ["run", "state"])] if result["runs"] else []
     parts += [ratio_study(result["ratios"])] if "ratios" in result else []
+    if "ranking" in result:
+        table = tabulate(result["ranking"], "keys", floatfmt=".1f", disable_numparse=[0])
+        parts.append(f"Ranked without target labels:\n{table}")
     parts += [as_terminal(result["comparison"])] if "comparison" in result else []
     return "\n\n".join([*parts, _paths(result, output="Folder", figure="Figure")])
 

@@ -12,6 +12,7 @@ from class_dist.errors import UserError
 from class_dist.files import read_lines, reading, write_text
 
 BURN_IN, FINAL = "model_burn_in.pth", "model_final.pth"
+SELECTED = "model_selected.pth"
 PICTURE, REPORT = "detections.png", "report.html"
 
 
@@ -66,7 +67,7 @@ class RunFolder:
 
     def chosen_checkpoint(self) -> Path | None:
         """The one that evaluation, prediction and export all use."""
-        return self.last_checkpoint()
+        return self.path / SELECTED if (self.path / SELECTED).exists() else self.last_checkpoint()
 
     def advance(self, name: str, keep: int) -> None:
         """Make the checkpoint `name`, which is whole, the last. Only then do older ones go."""

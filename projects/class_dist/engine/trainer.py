@@ -19,6 +19,7 @@ from class_dist.data.dataset import Dataset
 from class_dist.engine import hooks, solver
 from class_dist.engine.anchors import report_blind_spots
 from class_dist.engine.bank import Bank
+from class_dist.engine.candidates import check_selection, is_candidate, score_without_labels
 from class_dist.engine.checkpoints import (
     STUDENT,
     TEACHER,
@@ -65,6 +66,7 @@ class ClassDistTrainer(TrainerBase):
         super().__init__()
         self.cfg = cfg = resolved(cfg)
         check_batches(cfg)
+        check_selection(cfg)
         adaptive_teacher.log_differences(flatten(cfg))
         self.data = data or load_run_data(cfg)
         cfg.CLASS_DIST.CLASSES = tuple(self.data.classes)
@@ -120,7 +122,12 @@ class ClassDistTrainer(TrainerBase):
     def build_hooks(self) -> list[HookBase]:
         progress = hooks.Progress()
         # The checkpoint comes before the evaluation, so that no failure there loses training.
-        records = [hooks.Checkpoints(), hooks.Evaluations(progress), hooks.Report()]
+        records = [
+            hooks.Checkpoints(),
+            hooks.Evaluations(progress),
+            hooks.Selection(),
+            hooks.Report(),
+        ]
         return [self.stops, progress, hooks.ThresholdUpdates(), *video_hooks(self.cfg), *records]
 
     @property
@@ -200,7 +207,8 @@ class ClassDistTrainer(TrainerBase):
         """If target labels steer this run, "supervised" or "oracle"; else empty."""
         if self.cfg.CLASS_DIST.TARGET_LABELS in ("supervised", "only") or self.data.supervised:
             return "supervised"
-        return "oracle" if self.ratios and self.ratios.oracle else ""
+        true_ratio = self.ratios and self.ratios.oracle
+        return "oracle" if true_ratio or self.cfg.CLASS_DIST.SELECT == "oracle" else ""
 
     @property
     def models(self) -> dict[str, ClassDistRCNN]:
@@ -236,14 +244,22 @@ class ClassDistTrainer(TrainerBase):
                 write_checkpoint(self.folder.path / name, self.state_dict())
                 self.folder.advance(name, self.cfg.CLASS_DIST.KEEP_CHECKPOINTS)
 
-    def score(self) -> dict[str, float]:
+    @property
+    def at_candidate(self) -> bool:
+        """Whether CLASS_DIST.SELECT considers the present weights."""
+        return is_candidate(self.cfg, self.done)
+
+    def score(self, student: bool = True) -> dict[str, float]:
         folder = self.folder.path / "inference" / ("latest" if self.teacher else "burn_in")
-        scored, guard = self.data.scored, self.stops.guard
-        # Adaptive Teacher's baseline has one model, whose scores go by the teacher's names.
-        models = (
-            {"teacher": self.model} if self.cfg.SEMISUPNET.Trainer == "baseline" else self.models
-        )
-        metrics = score_models(self.cfg, models, scored, self.build_evaluator, folder, guard)
+        cfg, guard, models = self.cfg, self.stops.guard, self.models
+        role, detector = next(iter(models.items()))
+        if cfg.SEMISUPNET.Trainer == "baseline":  # Adaptive Teacher scores its one model so.
+            models = {"teacher": detector}
+        elif not student:
+            models = {role: detector}
+        metrics = score_models(cfg, models, self.data.scored, self.build_evaluator, folder, guard)
+        if self.at_candidate and self.data.target and not self.data.target.labelled:
+            metrics |= score_without_labels(cfg, detector, self.data, self.ratios, guard)
         return metrics | ({self.mark: 1.0} if self.mark and metrics else {})
 
     def train(self) -> dict[str, float]:

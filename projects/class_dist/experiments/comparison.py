@@ -151,9 +151,20 @@ def _row(name: str, group: Group) -> dict[str, Any]:
             "seconds": float(np.mean(seconds)) if seconds else None,
             "iterations": [run.chosen[0] for run in group],
             "chosen_by": group[0].chosen[1],
+            "by_rule": _by_rule(group),
             "mark": group[0].mark,
         }
     )
+
+
+def _by_rule(group: Group) -> dict[str, float]:
+    """The test mAP50 of what each rule would choose, where the runs had a choice."""
+    found = {}
+    for rule in ("last", "realistic", "label_free", "oracle"):
+        scores = [run.candidates("oracle").get(run.chosen_by(rule)) for run in group]  # type: ignore[arg-type]
+        if None not in scores and all(len(run.candidates("oracle")) > 2 for run in group):
+            found[rule] = float(np.mean(np.array(scores)))
+    return found
 
 
 def _add_differences(

@@ -97,24 +97,29 @@ class RunRecord:
     def scored_at(self) -> list[int]:
         return [done for done in self.rows if "AP50" in self.scores(done)]
 
-    def chosen_by(self, mode: str) -> int | None:
-        """The iterations done at the checkpoint that a CLASS_DIST.SELECT mode takes, if it can."""
-        if mode == "last":
-            return max(self.scored_at or self.rows, default=0)
-        prefix = {"realistic": "val/", "oracle": self.prefix}[mode]
-        scores = {
-            done: self.scores(done, prefix).get("AP50")
-            for done in self.rows
-            if done >= self.burn_in
-        }
-        return max(
-            (d for d in scores if scores[d] is not None), key=lambda d: (scores[d], d), default=None
-        )
+    def candidates(self, rule: str) -> dict[int, float]:
+        """By the iterations done, the score that a rule of CLASS_DIST.SELECT goes by."""
+        if rule == "label_free":
+            return self.series("select/label_free")
+        names = self.settings.get("DATASETS.VAL") or []
+        val = f"val/{names[0]}/" if len(names) > 1 else "val/"
+        prefix = {"realistic": val, "oracle": self.prefix}[rule]
+        scores = {done: self.scores(done, prefix) for done in self.rows if done >= self.burn_in}
+        return {done: each["AP50"] for done, each in scores.items() if "AP50" in each}
 
-    @property
+    def chosen_by(self, rule: str) -> int | None:
+        """The iterations done at the checkpoint that `rule` takes, the later one of a tie."""
+        if rule == "last":
+            return max(self.scored_at or self.rows, default=0)
+        scores = self.candidates(rule)
+        return max(scores, key=lambda done: (scores[done], done), default=None)
+
+    @cached_property
     def chosen(self) -> tuple[int, str]:
-        """After how many iterations the detector is taken, and by which rule."""
-        return max(self.scored_at or self.rows, default=0), "last"
+        """After how many iterations the run's detector is taken, and by which rule."""
+        rule = self.settings.get("CLASS_DIST.SELECT", "last")
+        done = self.chosen_by(rule)
+        return (self.chosen_by("last") or 0, "last") if done is None else (done, rule)
 
     @property
     def ap_kind(self) -> str:
@@ -135,7 +140,11 @@ class RunRecord:
 
     @cached_property
     def matches(self) -> Matches | None:
-        done = self.chosen[0]
-        place = "burn_in/{}_student.npz" if done <= self.burn_in else "latest/{}_teacher.npz"
-        file = self.path / "inference" / place.format(results_stem(self.prefix))
+        (done, rule), stem = self.chosen, results_stem(self.prefix)
+        place = f"{'latest' if rule == 'last' else 'selected'}/{stem}_teacher.npz"
+        file = (
+            self.path
+            / "inference"
+            / (place if done > self.burn_in else f"burn_in/{stem}_student.npz")
+        )
         return read_matches(file) if file.is_file() else None

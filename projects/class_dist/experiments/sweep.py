@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -18,6 +19,7 @@ from class_dist.engine.run_folder import BURN_IN, RunFolder
 from class_dist.engine.runs import train
 from class_dist.errors import UserError
 from class_dist.experiments.comparison import compare
+from class_dist.experiments.ranking import rank
 from class_dist.experiments.records import RunRecord
 from class_dist.experiments.study import Study, Trial, read_study
 from class_dist.files import read_json, write_text
@@ -180,7 +182,13 @@ def _run(job: Job, processes: int) -> None:
 
 def _results(plan: Study, folder: Path, jobs: list[Job]) -> dict[str, Any]:
     result: dict[str, Any] = {}
-    scored = [job for job in jobs if RunRecord.read(job.cfg.OUTPUT_DIR).scored_at]
+    groups, scored = defaultdict(list), []
+    for job in jobs:
+        run = RunRecord.read(job.cfg.OUTPUT_DIR)
+        groups[job.name.rpartition("/")[0]].append(run)
+        scored += [job] if run.scored_at else []
+    if jobs and (ranking := rank(groups, by=jobs[0].cfg.CLASS_DIST.SELECT)):
+        result["ranking"] = ranking
     if scored:
         named = any(job.name.startswith(f"{plan.baseline}/") for job in scored)
         result["comparison"] = compare(

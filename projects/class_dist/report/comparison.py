@@ -52,6 +52,16 @@ def _listed(numbers: Sequence[int]) -> str:
     return ", ".join(map(str, dict.fromkeys(numbers)))
 
 
+def rule_cells(result: Result) -> Table:
+    rules = list(dict.fromkeys(rule for row in result["rows"] for rule in row["by_rule"]))
+    rows = [
+        [row["name"], *(_shown(row["by_rule"].get(rule), "{:.1f}") for rule in rules)]
+        for row in result["rows"]
+        if row["by_rule"]
+    ]
+    return [["mAP50 by checkpoint rule", *rules], *rows]
+
+
 def setting_cells(result: Result) -> Table:
     """For each row, where its settings depart from the baseline's."""
     table, base = [["run", f"settings that differ from {result['baseline']}"]], result["baseline"]
@@ -83,11 +93,19 @@ def _numbers_right(table: Table) -> dict[str, Any]:
     return {"colalign": ["left", *["right"] * (len(table[0]) - 2), "left"]}
 
 
+def _as_text(result: Result, style: str, escape: Callable[[str], str], **settings: Any) -> str:
+    scores = score_cells(result)
+    tables = [
+        (scores, _numbers_right(scores)),
+        (rule_cells(result), {}),
+        (setting_cells(result), settings),
+    ]
+    parts = [_table(cells, style, escape, **options) for cells, options in tables if cells[1:]]
+    return "\n\n".join([*parts, *map(escape, notes(result))])
+
+
 def as_terminal(result: Result) -> str:
-    scores, settings = score_cells(result), setting_cells(result)
-    parts = [_table(scores, "simple", **_numbers_right(scores))]
-    parts += [_table(settings, "simple", maxcolwidths=[None, 80])] if settings[1:] else []
-    return "\n\n".join([*parts, *map(printable, notes(result))])
+    return _as_text(result, "simple", printable, maxcolwidths=[None, 80])
 
 
 def _markdown_text(text: str) -> str:
@@ -95,10 +113,7 @@ def _markdown_text(text: str) -> str:
 
 
 def as_markdown(result: Result) -> str:
-    scores, settings = score_cells(result), setting_cells(result)
-    parts = [_table(scores, "pipe", _markdown_text, **_numbers_right(scores))]
-    parts += [_table(settings, "pipe", _markdown_text)] if settings[1:] else []
-    return "\n\n".join([*parts, *map(_markdown_text, notes(result))])
+    return _as_text(result, "pipe", _markdown_text)
 
 
 def as_latex(result: Result) -> str:
@@ -113,10 +128,15 @@ def as_csv(result: Result) -> str:
     keys = ["name", "seeds", "AP50", "spread", *_classes(result), "difference", "low", "high"]
     keys += ["recovered", "seconds", "chosen_by", "iterations", "mark", "warnings"]
     keys += [key for key in _TRACKING if any(key in row for row in result["rows"])]
+    keys += rule_cells(result)[0][1:]
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow(keys)
     for row in result["rows"]:
-        cells = row | dict(zip(("low", "high"), row["interval"] or (None, None), strict=True))
+        cells = (
+            row
+            | row["by_rule"]
+            | dict(zip(("low", "high"), row["interval"] or (None, None), strict=True))
+        )
         cells |= {"seeds": len(row["runs"]), "iterations": _listed(row["iterations"])}
         cells["warnings"] = " ".join(text for text in result["warnings"] if row["name"] in text)
         values = (cells.get(key) for key in keys)
@@ -131,6 +151,7 @@ def as_html(result: Result) -> str:
         "comparison.html",
         scores=score_cells(result),
         settings=setting_cells(result),
+        rules=rule_cells(result),
         notes=notes(result),
         plot=pages.embedded(plots.differences(result["rows"], result["baseline"])),
     )

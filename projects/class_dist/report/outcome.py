@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from class_dist.experiments.records import RunRecord
+from class_dist.selection.verdict import verdict
 
 
 @dataclass
@@ -16,7 +17,7 @@ class Outcome:
 def outcome(run: RunRecord) -> Outcome:
     done = run.chosen[0]
     before, after = run.scores(run.burn_in), run.scores(done)
-    if before and after and done > run.burn_in:
+    if before and after and run.length > run.burn_in:
         change = after["AP50"] - before["AP50"]
         found = Outcome(
             f"Test mAP50 went from {before['AP50']:.1f} to {after['AP50']:.1f} ({change:+.1f})"
@@ -36,6 +37,12 @@ def outcome(run: RunRecord) -> Outcome:
     found.table = [["AP50", *("mean" if k == "AP50" else k.removeprefix("AP50-") for k in after)]]
     for title, scores in columns.items():
         found.table.append([title, *(f"{scores[k]:.1f}" if k in scores else "" for k in after)])
+    if judged := verdict(run):
+        words = f"Judged without target labels: {judged.word}"
+        found.headline = found.headline if after else words
+        found.details.insert(0, " ".join([f"{words}."] * bool(after) + judged.evidence))
+    if run.chosen[1] != "last":
+        found.details.append(f"The detector is from iteration {done}, by the rule {run.chosen[1]}.")
     if run.mark:
         found.warnings.append(f"This run is {run.mark}: it used the target's labels.")
     if (reached := max(run.rows, default=0)) < run.length:

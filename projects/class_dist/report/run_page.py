@@ -109,6 +109,7 @@ def _training(run: RunRecord) -> list[Figure | None]:
             "Source losses": {name: run.series(name) for name in names if name not in target},
             "Target losses": {name: run.series(name) for name in target},
             "mAP50": scores,
+            "Label-free score": {"score": run.candidates("label_free")},
         }.items()
     ]
 

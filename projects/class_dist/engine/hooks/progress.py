@@ -58,6 +58,7 @@ class Progress(Hook):
         if comm.is_main_process():
             try:
                 writer = JSONWriter(str(folder.metrics_file))
+                writer._last_write = -2  # Scores from before any training are at iteration -1.
                 writer.write()
                 writer.close()
                 for name, (value, step) in storage.latest_with_smoothing_hint(self.PERIOD).items():

@@ -1,0 +1,79 @@
+"""Which checkpoints a run chooses among, and their score on the unlabelled target."""
+
+from collections.abc import Callable
+from math import ceil
+
+import numpy as np
+import torch
+from detectron2.config import CfgNode
+from detectron2.evaluation.evaluator import inference_context
+from detectron2.modeling.postprocessing import detector_postprocess
+from detectron2.utils import comm
+from torch.nn import functional as F
+
+from class_dist.data.dataset import Record
+from class_dist.data.loaders import inference_batches
+from class_dist.data.views import Views
+from class_dist.engine.run_data import RunData
+from class_dist.engine.scoring import Batches
+from class_dist.errors import UserError
+from class_dist.evaluation.average_precision import Detections
+from class_dist.evaluation.evaluator import as_detections
+from class_dist.modeling.rcnn import ClassDistRCNN
+from class_dist.ratios.stage import ClassRatios, labelled_ratio
+from class_dist.selection.signals import signals
+
+_CANDIDATES, _SHORTEST_PERIOD = 5, 50
+_OTHER_SCALE = 0.75
+
+
+def check_selection(cfg: CfgNode) -> None:
+    needed = {"realistic": "VAL", "oracle": "TEST"}.get(cfg.CLASS_DIST.SELECT)
+    if needed and not cfg.DATASETS[needed]:
+        raise UserError(f"CLASS_DIST.SELECT {cfg.CLASS_DIST.SELECT} needs DATASETS.{needed}.")
+
+
+def is_candidate(cfg: CfgNode, done: int) -> bool:
+    own, burn_in, end = cfg.CLASS_DIST, cfg.SEMISUPNET.BURN_UP_STEP, cfg.SOLVER.MAX_ITER
+    if done < burn_in or done in (burn_in, end):
+        return done >= burn_in
+    if period := cfg.TEST.EVAL_PERIOD:
+        return done % period == 0
+    watched = own.TARGET_LABELS in ("pseudo", "once") or own.SELECT in ("realistic", "oracle")
+    period = max(_SHORTEST_PERIOD, ceil((end - burn_in) / _CANDIDATES))
+    return watched and (done - burn_in) % period == 0
+
+
+def score_without_labels(
+    cfg: CfgNode,
+    model: ClassDistRCNN,
+    data: RunData,
+    ratios: ClassRatios | None,
+    guard: Callable[[Batches], Batches] = iter,
+) -> dict[str, float]:
+    """`select/label_free` and its parts, on the same images in every run with this target."""
+    assert data.target is not None
+    records, views = data.target.records, Views.from_config(cfg)
+    sample = records[:: max(1, len(records) // cfg.CLASS_DIST.SELECT_IMAGES)]
+    sample, pairs = sample[: cfg.CLASS_DIST.SELECT_IMAGES], []
+    with inference_context(model):
+        for (view,) in guard(inference_batches(sample, views.test, cfg.DATALOADER.NUM_WORKERS)):
+            mirrored = view["image"].flip(2)[None].float()
+            smaller = F.interpolate(
+                mirrored, scale_factor=_OTHER_SCALE, mode="bilinear", antialias=True
+            )
+            first, second = _detect(model, view), _detect(model, view | {"image": smaller[0]})
+            second.boxes[:, [0, 2]] = view["width"] - second.boxes[:, [2, 0]]
+            pairs.append((first, second))
+    pairs = [pair for share in comm.all_gather(pairs) for pair in share]
+    ratio = ratios.predicted if ratios else labelled_ratio(data.source)
+    shares = np.array([ratio.get(name, 0) for name in data.classes])
+    found = signals(pairs, shares * data.source.counts().sum(axis=1).mean())
+    return {f"select/{name}": value for name, value in found.items()}
+
+
+@torch.no_grad()
+def _detect(model: ClassDistRCNN, view: Record) -> Detections:
+    """In the training precision, which is faster."""
+    (found,) = model.detect(*model.extract([view]))
+    return as_detections(detector_postprocess(found, view["height"], view["width"]))
