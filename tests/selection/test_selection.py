@@ -31,7 +31,7 @@ def test_images_without_detections_count_against_a_detector(blind):
 def test_a_lost_class_and_unsteady_boxes_count_against_it():
     found = two_objects(0)
     assert stability([(found, found)], np.ones(3)) == pytest.approx(200 / 3)
-    assert stability([(found, found._replace(boxes=found.boxes + 4))], np.ones(2)) == 50
+    assert stability([(found, found._replace(boxes=found.boxes + 3))], np.ones(2)) == 50
 
 
 def record(scores, counts=(), rule="label_free"):

@@ -47,10 +47,8 @@ def symptoms(run: RunRecord) -> dict[str, str]:
             "causes are too low a CLASS_DIST.TAU, too high a SOLVER.BASE_LR, or a wrong class ratio."
         )
     counts = list(run.series("pseudo/objects_per_image").values())
-    dynamic = [run.settings.get(f"CLASS_DIST.{k}") for k in ("THRESHOLDS", "COUNT")] == [
-        "ratio",
-        "dynamic",
-    ]
+    method = [run.settings.get(f"CLASS_DIST.{key}") for key in ("THRESHOLDS", "COUNT")]
+    dynamic = method == ["ratio", "dynamic"]
     if dynamic and len(counts) >= _UPDATES and max(counts[1:]) <= counts[0]:
         found["stalled"] = (
             f"The count never grows: objects per image went from {counts[0]:.1f} to "
