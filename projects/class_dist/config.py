@@ -7,7 +7,7 @@ from detectron2.config import CfgNode
 
 from class_dist.adaptive_teacher import UNREAD
 from class_dist.data.catalog import register_builtins
-from class_dist.modeling import backbones, rcnn, roi_heads, rpn  # noqa: F401  (registers them)
+from class_dist.modeling import backbones, foundation, rcnn, roi_heads, rpn  # noqa: F401
 from class_dist.ratios.embedding import CLIP_WEIGHTS, DINO_WEIGHTS
 from class_dist.ratios.estimators import DEFAULT_ESTIMATOR
 from class_dist.video.config import add_video_config
@@ -96,6 +96,12 @@ def add_class_dist_config(cfg: CfgNode) -> None:
     # An unreliable label becomes reliable when the teacher's means over its proposals reach both.
     own.PROMOTE_SCORE = 0.8
     own.PROMOTE_IOU = 0.8
+
+    # With TARGET_LABELS "labeller", a detector on frozen DINOv2 features learns the source, and
+    # labels the target once, at the thresholds that the ratio and the count give.
+    own.LABELLER = CfgNode()
+    own.LABELLER.ITERATIONS = 1500
+    own.LABELLER.ZOOM = 1.15  # DINOv2 sees the test view at this scale.
 
     own.PSEUDO_BOX_LOSSES = True  # Whether pseudo-labels teach box regression.
     # In "train" mode the teacher labels with batch statistics and training's number of proposals.
