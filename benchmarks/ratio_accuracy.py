@@ -2,7 +2,7 @@
 
     python benchmarks/ratio_accuracy.py [--json] [GROUP ...]
 
-The constants of `counted` were chosen on the `tuning` groups, before any other had been run.
+The constants of `counted` were chosen on the `tuning` groups, never on those set `aside`.
 """
 
 import argparse

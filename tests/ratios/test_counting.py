@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from class_dist.ratios.census import Census
-from class_dist.ratios.counter import Examples, fit_counter
+from class_dist.ratios.counter import Examples, cross_fit, fit_counter, joined
 from class_dist.ratios.density import PATCHES, density_of, grid_of
 from class_dist.ratios.estimators import kl_divergence, normalised
 from class_dist.ratios.shift import counted_ratio
@@ -93,3 +93,17 @@ def test_one_object_of_each_class_in_every_image_leaves_the_ratio_alone():
     counts, seen = np.ones_like(counts), np.ones(counts.shape)
     census = census._replace(labelled=counts, source=seen, target=seen[:1])
     assert counted_ratio(census, source, counts, target[:1])[0] == pytest.approx([0.5, 0.5])
+
+
+def test_the_bar_falls_for_a_class_that_is_hard_to_tell():
+    rng, folds = np.random.default_rng(0), []
+    for _ in range(3):
+        kinds = rng.choice(3, 2000, p=[0.89, 0.1, 0.01])
+        features = np.array([[0, 0], [6, 0], [0, 1]])[kinds] + rng.normal(size=(2000, 2))
+        mass = np.eye(3)[kinds, 1:]
+        folds.append(Examples(features, mass, mass.sum(axis=1), np.ones(2000)))
+    objects = joined(folds).mass.sum(axis=0)
+    counters = cross_fit(folds, objects)
+    assert counters[0].bars[1] < counters[0].bars[0] == 0.25
+    counted = sum(counter(fold.features) for counter, fold in zip(counters, folds, strict=True))
+    assert 0.6 * objects[1] <= counted[1] < 1.5 * objects[1]

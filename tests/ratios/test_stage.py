@@ -98,7 +98,7 @@ def test_the_targets_labels_steer_nothing(shifted):
 
 def test_the_source_as_its_own_target_keeps_its_ratio(shifted):
     result = class_ratios(shifted[0], shifted[0].with_suffix(""))
-    assert result["predicted"] == pytest.approx(result["source"], abs=1e-6)
+    assert result["predicted"] == pytest.approx(result["source"], abs=5e-3)
 
 
 def test_a_repeat_loads_no_model_and_notices_changed_labels(shifted):

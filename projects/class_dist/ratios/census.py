@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +14,14 @@ from scipy.spatial.distance import cdist
 from class_dist.cache import open_cache
 from class_dist.data.dataset import Dataset, objects
 from class_dist.data.folders import natural_key
-from class_dist.ratios.counter import Counter, Examples, fit_counter
+from class_dist.ratios.counter import Counter, Examples, cross_fit, joined
 from class_dist.ratios.density import PATCHES, density_of, grid_of
 from class_dist.ratios.embedding import Embedder, Grid
 
 MAX_IMAGES = 2000  # Of each domain.
 _EXAMPLES, _EXAMPLES_PER_IMAGE = 40_000, 100
 _FOLDS, _BLOCKS = 3, 12
-_VERSION = 2  # Of the counting, for the cache.
+_VERSION = 3  # Of the counting, for the cache.
 
 
 class Census(NamedTuple):
@@ -55,12 +56,10 @@ def _examples(source: Dataset, embedder: Embedder) -> Iterator[Examples]:
         yield Examples(*(a[drawn].astype(np.float32) for a in (patches, mass, peak, 1 / chance)))
 
 
-def _counters(source: Dataset, folds: np.ndarray, embedder: Embedder) -> Iterator[Counter]:
-    """For each fold, one that learnt from the others."""
-    examples = list(_examples(source, embedder))
-    for fold in range(_FOLDS):
-        others = [examples[index] for index in np.flatnonzero(folds != fold)]
-        yield fit_counter(Examples(*map(np.concatenate, zip(*others, strict=True))))
+def _counters(source: Dataset, folds: np.ndarray, embedder: Embedder) -> list[Counter]:
+    images = list(_examples(source, embedder))
+    parts = [joined(list(compress(images, folds == fold))) for fold in range(_FOLDS)]
+    return cross_fit(parts, source.counts().sum(axis=0))
 
 
 def _count(
@@ -78,7 +77,7 @@ def _census(source: Dataset, target: Dataset, embedder: Embedder) -> Census:
     # Folds are made of blocks, because neighbouring frames of a video are nearly the same image.
     index = np.arange(len(source.records))
     folds = index * min(_BLOCKS, len(index)) // len(index) % _FOLDS
-    counters = list(_counters(source, folds, embedder))
+    counters = _counters(source, folds, embedder)
     source_counts, source_looks = _count(source, counters, embedder)
     counts, looks = _count(target, counters, embedder)
 

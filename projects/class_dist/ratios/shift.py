@@ -47,7 +47,8 @@ def counter_witness(census: Census, source_images: int, target_images: int) -> W
     rise = np.maximum(factor, 1)
     shift = np.log1p((rise - 1) / slope) + np.log(factor / rise) / slope
     sampled = 1 / len(census.source) + 1 / len(census.target)
-    noise = (counted - slope * labelled).var(axis=0) * sampled + 1 / objects.clip(0.1) ** 2
+    few = objects.clip(0.1)  # The residuals of a few objects understate the error.
+    noise = (counted - slope * labelled).var(axis=0) * sampled + 3 / few + 1 / few**2
     unseen = labelled.var(axis=0) * (sampled - 1 / source_images - 1 / target_images)
     return Witness(shift, noise / (1 - (1 - slope) / rise) ** 2 + unseen, _COUNTER_ERROR)
 
@@ -66,7 +67,7 @@ def clip_witness(source: np.ndarray, counts: np.ndarray, target: np.ndarray) -> 
 
 
 def _posterior(witnesses: list[Witness], chance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The shifts' mean and covariance. `chance` is their variance between samples of one domain."""
+    """The shifts and their covariance. `chance` is their variance between samples of one domain."""
     said = np.concatenate([witness.shift for witness in witnesses])
     seen = np.tile(np.eye(len(chance)), (len(witnesses), 1))
     offsets = np.kron(np.eye(len(witnesses)), np.full((len(chance),) * 2, _ANY_OFFSET))
@@ -79,10 +80,13 @@ def _posterior(witnesses: list[Witness], chance: np.ndarray) -> tuple[np.ndarray
         gain = prior @ seen.T @ precision
         evidence.append(-(said @ precision @ said + np.linalg.slogdet(spread)[1]) / 2)
         means.append(gain @ said)
-        covariances.append(prior - gain @ seen @ prior + np.outer(means[-1], means[-1]))
+        covariances.append(prior - gain @ seen @ prior)
     weights = softmax(evidence)
     mean = weights @ means
-    return mean, np.tensordot(weights, covariances, axes=1) - np.outer(mean, mean)
+    between = np.cov(means, rowvar=False, aweights=weights, ddof=0)
+    covariance = np.tensordot(weights, covariances, axes=1) + between
+    # KL is least at a share's mean, which doubt about a real shift lifts above exp(mean).
+    return mean + np.diag(covariance - covariances[0]).clip(0) / 2, covariance
 
 
 def counted_ratio(
