@@ -18,9 +18,7 @@ def measure(run: Path) -> dict[str, object]:
     own, ratio = detector.cfg.CLASS_DIST, np.array([*record.ratios["predicted"].values()])
 
     def thresholds(found: list[Detections]) -> dict[str, float]:
-        scores, classes = (np.concatenate([d[part] for d in found]) for part in (1, 2))
-        per_class = [scores[classes == index] for index in range(len(ratio))]
-        ranked = RankedScores(per_class, len(found), own.MIN_THRESHOLD)
+        ranked = RankedScores.of(found, len(ratio), own.MIN_THRESHOLD)
         count = ranked.search_objects_per_image(ratio, own.TAU, own.COUNT_STEP)
         keep = np.round(ranked.thresholds(ratio, count, 1).keep, 2).tolist()
         return dict(zip(detector.classes, keep, strict=True)) | {"objects per image": count}

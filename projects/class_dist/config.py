@@ -13,6 +13,7 @@ from class_dist.ratios.estimators import DEFAULT_ESTIMATOR
 from class_dist.video.config import add_video_config
 
 FORMAT_VERSION = 1
+ADAPTING = ("pseudo", "labeller", "once")  # The values of TARGET_LABELS that need no true labels.
 
 
 def add_class_dist_config(cfg: CfgNode) -> None:
@@ -102,6 +103,8 @@ def add_class_dist_config(cfg: CfgNode) -> None:
     own.LABELLER = CfgNode()
     own.LABELLER.ITERATIONS = 1500
     own.LABELLER.ZOOM = 1.15  # DINOv2 sees the test view at this scale.
+    own.LABELLER.DOUBT = 0.3  # From this score to its threshold, a detection is not background.
+    own.LABELLER.FOLDER = ""  # Where it is trained, or already has been. By default, labeller/.
 
     own.PSEUDO_BOX_LOSSES = True  # Whether pseudo-labels teach box regression.
     # In "train" mode the teacher labels with batch statistics and training's number of proposals.

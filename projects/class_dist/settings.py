@@ -12,7 +12,7 @@ from detectron2.modeling import BACKBONE_REGISTRY
 from detectron2.utils import comm
 
 from class_dist import adaptive_teacher
-from class_dist.config import FORMAT_VERSION, add_class_dist_config
+from class_dist.config import ADAPTING, FORMAT_VERSION, add_class_dist_config
 from class_dist.errors import UserError
 from class_dist.files import reading
 from class_dist.nested import flatten
@@ -35,7 +35,7 @@ _OUR_PARTS = {
 }
 _CHOICES: dict[str, Sequence[Any]] = {
     "CLASS_DIST.FORMAT_VERSION": (FORMAT_VERSION,),
-    "CLASS_DIST.TARGET_LABELS": ("pseudo", "once", "none", "supervised", "only"),
+    "CLASS_DIST.TARGET_LABELS": (*ADAPTING, "none", "supervised", "only"),
     "CLASS_DIST.THRESHOLDS": ("ratio", "fixed"),
     "CLASS_DIST.THRESHOLD_SCORES": ("bank", "pass"),
     "CLASS_DIST.SELECT": ("last", "realistic", "label_free", "oracle"),
@@ -74,13 +74,13 @@ _CHOICES: dict[str, Sequence[Any]] = {
 _INFINITY = float("inf")
 _RANGES = {
     (0, 1): "CLASS_DIST.TAU CLASS_DIST.MIN_THRESHOLD CLASS_DIST.RELIABLE_FRACTION "
-    "SEMISUPNET.EMA_KEEP_RATE SEMISUPNET.BBOX_THRESHOLD",
+    "CLASS_DIST.LABELLER.DOUBT SEMISUPNET.EMA_KEEP_RATE SEMISUPNET.BBOX_THRESHOLD",
     (0, _INFINITY): "SEMISUPNET.BURN_UP_STEP SEMISUPNET.UNSUP_LOSS_WEIGHT CLASS_DIST.COUNT_CAP "
     "CLASS_DIST.IMS_PER_PASS SOLVER.BASE_LR DATALOADER.NUM_WORKERS SEMISUPNET.DIS_LOSS_WEIGHT",
-    (0.001, _INFINITY): "CLASS_DIST.COUNT_STEP CLASS_DIST.TEMPERATURE",
+    (0.001, _INFINITY): "CLASS_DIST.COUNT_STEP CLASS_DIST.TEMPERATURE CLASS_DIST.LABELLER.ZOOM",
     (1, _INFINITY): "SOLVER.MAX_ITER SOLVER.IMG_PER_BATCH_LABEL SOLVER.IMG_PER_BATCH_UNLABEL "
     "CLASS_DIST.THRESHOLD_PERIOD CLASS_DIST.THRESHOLD_IMAGES CLASS_DIST.KEEP_CHECKPOINTS "
-    "SEMISUPNET.TEACHER_UPDATE_ITER CLASS_DIST.SELECT_IMAGES",
+    "SEMISUPNET.TEACHER_UPDATE_ITER CLASS_DIST.SELECT_IMAGES CLASS_DIST.LABELLER.ITERATIONS",
 }
 
 

@@ -9,6 +9,7 @@ from detectron2.structures import Instances
 from detectron2.utils import comm
 
 from class_dist.data.dataset import Record
+from class_dist.evaluation.average_precision import Detections
 from class_dist.modeling.labels import rescale
 from class_dist.pseudo_labels.thresholds import RankedScores
 
@@ -52,9 +53,7 @@ class Bank:
         return np.concatenate([np.empty((0, 6), np.float32), *(seen.rows for seen in self.seen)])
 
     def ranked(self, classes: int) -> RankedScores:
-        scores, labels = self._rows()[:, 4:].T
-        per_class = [scores[labels == index] for index in range(classes)]
-        return RankedScores(per_class, len(self.seen), self.floor)
+        return RankedScores.of([Detections.of_rows(s.rows) for s in self.seen], classes, self.floor)
 
     def state_dict(self) -> dict[str, Any]:
         return {

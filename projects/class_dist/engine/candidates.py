@@ -4,21 +4,17 @@ from collections.abc import Callable
 from math import ceil
 
 import numpy as np
-import torch
 from detectron2.config import CfgNode
 from detectron2.evaluation.evaluator import inference_context
-from detectron2.modeling.postprocessing import detector_postprocess
 from detectron2.utils import comm
 from torch.nn import functional as F
 
-from class_dist.data.dataset import Record
+from class_dist.config import ADAPTING
 from class_dist.data.loaders import inference_batches
 from class_dist.data.views import Views
 from class_dist.engine.run_data import RunData
-from class_dist.engine.scoring import Batches
+from class_dist.engine.scoring import Batches, detect_quickly
 from class_dist.errors import UserError
-from class_dist.evaluation.average_precision import Detections
-from class_dist.evaluation.evaluator import as_detections
 from class_dist.modeling.rcnn import ClassDistRCNN
 from class_dist.ratios.stage import ClassRatios, labelled_ratio
 from class_dist.selection.signals import signals
@@ -39,7 +35,7 @@ def is_candidate(cfg: CfgNode, done: int) -> bool:
         return done >= burn_in
     if period := cfg.TEST.EVAL_PERIOD:
         return done % period == 0
-    watched = own.TARGET_LABELS in ("pseudo", "once") or own.SELECT in ("realistic", "oracle")
+    watched = own.TARGET_LABELS in ADAPTING or own.SELECT in ("realistic", "oracle")
     period = max(_SHORTEST_PERIOD, ceil((end - burn_in) / _CANDIDATES))
     return watched and (done - burn_in) % period == 0
 
@@ -62,7 +58,10 @@ def score_without_labels(
             smaller = F.interpolate(
                 mirrored, scale_factor=_OTHER_SCALE, mode="bilinear", antialias=True
             )
-            first, second = _detect(model, view), _detect(model, view | {"image": smaller[0]})
+            first, second = (
+                detect_quickly(model, view),
+                detect_quickly(model, view | {"image": smaller[0]}),
+            )
             second.boxes[:, [0, 2]] = view["width"] - second.boxes[:, [2, 0]]
             pairs.append((first, second))
     pairs = [pair for share in comm.all_gather(pairs) for pair in share]
@@ -70,10 +69,3 @@ def score_without_labels(
     shares = np.array([ratio.get(name, 0) for name in data.classes])
     found = signals(pairs, shares * data.source.counts().sum(axis=1).mean())
     return {f"select/{name}": value for name, value in found.items()}
-
-
-@torch.no_grad()
-def _detect(model: ClassDistRCNN, view: Record) -> Detections:
-    """In the training precision, which is faster."""
-    (found,) = model.detect(*model.extract([view]))
-    return as_detections(detector_postprocess(found, view["height"], view["width"]))

@@ -9,12 +9,16 @@ from detectron2.config import CfgNode
 from detectron2.evaluation import DatasetEvaluator
 from detectron2.evaluation.evaluator import inference_context
 from detectron2.evaluation.testing import flatten_results_dict
+from detectron2.modeling.postprocessing import detector_postprocess
 from tqdm import tqdm
 
 from class_dist.data.dataset import Dataset, Record
 from class_dist.data.loaders import inference_batches
 from class_dist.data.views import Views
 from class_dist.engine.run_folder import results_stem
+from class_dist.evaluation.average_precision import Detections
+from class_dist.evaluation.evaluator import as_detections
+from class_dist.modeling.rcnn import ClassDistRCNN
 from class_dist.report.tables import score_table
 
 logger = logging.getLogger(__name__)
@@ -62,3 +66,10 @@ def score_models(
         table = score_table({role: tasks.get("bbox", {}) for role, tasks in results.items()})
         logger.info("AP50 on %s:\n%s", dataset.name, table)
     return metrics
+
+
+@torch.no_grad()
+def detect_quickly(model: ClassDistRCNN, view: Record) -> Detections:
+    """In the training precision, and in the pixels of the view's file."""
+    (found,) = model.detect(*model.extract([view]))
+    return as_detections(detector_postprocess(found, view["height"], view["width"]))

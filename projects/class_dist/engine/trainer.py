@@ -15,6 +15,7 @@ from detectron2.modeling import build_model
 from detectron2.utils import comm
 
 from class_dist import adaptive_teacher
+from class_dist.config import ADAPTING
 from class_dist.data.dataset import Dataset
 from class_dist.engine import hooks, solver
 from class_dist.engine.anchors import report_blind_spots
@@ -121,6 +122,8 @@ class ClassDistTrainer(TrainerBase):
 
     def build_hooks(self) -> list[HookBase]:
         progress = hooks.Progress()
+        by_labeller = self.cfg.CLASS_DIST.TARGET_LABELS == "labeller"
+        labels = hooks.Labelling() if by_labeller else hooks.ThresholdUpdates()
         # The checkpoint comes before the evaluation, so that no failure there loses training.
         records = [
             hooks.Checkpoints(),
@@ -128,13 +131,13 @@ class ClassDistTrainer(TrainerBase):
             hooks.Selection(),
             hooks.Report(),
         ]
-        return [self.stops, progress, hooks.ThresholdUpdates(), *video_hooks(self.cfg), *records]
+        return [self.stops, progress, labels, *video_hooks(self.cfg), *records]
 
     @property
     def phase(self) -> str:
         if self.iter < self.burn_in:
             return "burn-in"
-        own_labels = self.cfg.CLASS_DIST.TARGET_LABELS in ("pseudo", "once")
+        own_labels = self.cfg.CLASS_DIST.TARGET_LABELS in ADAPTING
         return "self-training" if own_labels else "training"
 
     # Starting and stopping
@@ -160,7 +163,8 @@ class ClassDistTrainer(TrainerBase):
                 if same and not self.cfg.CLASS_DIST.RESTART_OPTIMIZER:
                     self._load_optimizer(burn_in)
         own = self.cfg.CLASS_DIST
-        if (own.TARGET_LABELS, own.THRESHOLDS) == ("pseudo", "ratio") and not self.ratios:
+        by_ratio = own.TARGET_LABELS in ("pseudo", "labeller") and own.THRESHOLDS == "ratio"
+        if by_ratio and not self.ratios:
             began = perf_counter()
             ratios = class_ratios_for(self.cfg, self.data) if comm.is_main_process() else None
             self.ratios = comm.all_gather(ratios)[0]

@@ -18,6 +18,7 @@ from class_dist.engine.checkpoints import (
 )
 from class_dist.errors import UserError
 from class_dist.modeling.backbones import VGG16, ResNet18
+from class_dist.modeling.foundation import FrozenDinov2
 
 logger = logging.getLogger(__name__)
 
@@ -77,7 +78,7 @@ def start_weights(cfg: CfgNode, model: torch.nn.Module) -> Checkpoint | None:
             "SEMISUPNET.BURN_UP_STEP is 0, so the teacher would start untrained. Burn in, or give "
             "MODEL.WEIGHTS a detector of these classes."
         )
-    ours = any(isinstance(part, VGG16 | ResNet18) for part in model.modules())
+    ours = any(isinstance(part, VGG16 | ResNet18 | FrozenDinov2) for part in model.modules())
     if not origin and not (ours and own.BACKBONE_WEIGHTS):
         logger.warning("The backbone starts from random weights: the config names none for it.")
     return None

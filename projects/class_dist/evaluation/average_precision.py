@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from class_dist.data.dataset import Dataset, Record
 from class_dist.evaluation.matches import Matches, in_fixed_order
@@ -18,6 +19,12 @@ class Detections(NamedTuple):
     scores: np.ndarray  # (n,)
     classes: np.ndarray  # (n,), indices into the dataset's classes.
 
+    @classmethod
+    def of_rows(cls, rows: ArrayLike) -> "Detections":
+        """From rows of corners, score and class."""
+        table = np.reshape(np.asarray(rows, np.float64), (-1, 6))
+        return cls(table[:, :4], table[:, 4], table[:, 5].astype(int))
+
     def over(self, score: float | np.ndarray) -> "Detections":
         """Those that reach `score`, which may be one for each."""
         return Detections(*(part[self.scores >= score] for part in self))
@@ -26,7 +33,7 @@ class Detections(NamedTuple):
         return zip(self.boxes.tolist(), self.scores.tolist(), self.classes.tolist(), strict=True)
 
 
-def _iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     sides = np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])
     overlap = sides.clip(0).prod(axis=2)
     area_a, area_b = ((x[:, 2:] - x[:, :2]).clip(0).prod(axis=1) for x in (a, b))
@@ -38,7 +45,7 @@ def match(detections: Detections, annotations: list[Record]) -> np.ndarray:
     outcome = np.zeros(len(detections.scores), dtype=np.int8)
     if not annotations:
         return outcome
-    overlaps = _iou(detections.boxes, np.array([box["bbox"] for box in annotations]))
+    overlaps = iou(detections.boxes, np.array([box["bbox"] for box in annotations]))
     overlaps[detections.classes[:, None] != [box["category_id"] for box in annotations]] = 0
     claimed = overlaps.argmax(axis=1)
     best_first = np.argsort(-detections.scores, kind="stable")

@@ -75,5 +75,5 @@ def read_results(path: Path, dataset: Dataset) -> dict[Any, Detections]:
             if not np.isfinite(table).all():
                 raise ValueError(f"image {image_id} has a box or a score that is not a number.")
             table[:, 2:4] += table[:, :2]
-            detections[image_id] = Detections(table[:, :4], table[:, 4], table[:, 5].astype(int))
+            detections[image_id] = Detections.of_rows(table)
     return detections

@@ -71,7 +71,8 @@ def run_folders(places: Sequence[str | Path]) -> list[Path]:
     for place in map(Path, [places] if isinstance(places, str | Path) else places):
         place = place.expanduser()
         inside = [] if (place / "config.yaml").exists() else sorted(place.rglob("metrics.json"))
-        folders = [f.parent for f in inside if "burn_in" not in f.relative_to(place).parts]
+        parts = {"burn_in", "labeller"}  # Runs that only serve others.
+        folders = [f.parent for f in inside if not parts & set(f.relative_to(place).parts)]
         for folder in folders or [place]:
             found.setdefault(folder.resolve(), folder)
     return list(found.values())

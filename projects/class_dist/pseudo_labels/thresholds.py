@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from class_dist.evaluation.average_precision import Detections
+
 
 @dataclass(frozen=True)
 class Thresholds:
@@ -31,6 +33,12 @@ class RankedScores:
         self._ranked = [np.sort(np.asarray(s, dtype=np.float64))[::-1] for s in scores]
         self._sums = [np.concatenate([[0.0], ranked.cumsum()]) for ranked in self._ranked]
         self._usable = np.array([(ranked >= floor).sum() for ranked in self._ranked])
+
+    @classmethod
+    def of(cls, found: Sequence[Detections], classes: int, floor: float) -> "RankedScores":
+        scores = np.concatenate([np.empty(0), *(each.scores for each in found)])
+        labels = np.concatenate([np.empty(0), *(each.classes for each in found)])
+        return cls([scores[labels == index] for index in range(classes)], len(found), floor)
 
     def _allowance(self, ratio: np.ndarray, objects_per_image: float) -> np.ndarray:
         return np.rint(ratio * objects_per_image * self.images).astype(np.int64)

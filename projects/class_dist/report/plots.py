@@ -20,7 +20,7 @@ def literal(text: str) -> str:
 
 
 def panel(title: str, x: str = "", height: float = 3.0) -> tuple[Figure, Axes]:
-    figure = Figure((5.6, height), layout="constrained")
+    figure = Figure((4.4, height + 0.4), layout="constrained")
     axes = figure.subplots()
     axes.set_title(literal(title), loc="left", fontsize=11)
     axes.set_xlabel(x)
@@ -34,7 +34,7 @@ def panel(title: str, x: str = "", height: float = 3.0) -> tuple[Figure, Axes]:
 def _legend(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
     # Given outright, because matplotlib hides a label that starts with an underscore.
     labels = [literal(name) for name in names]
-    figure.legend(handles, labels, loc="outside right upper", frameon=False, fontsize=9)
+    figure.legend(handles, labels, loc="outside lower center", ncols=2, frameon=False, fontsize=9)
 
 
 def lines(

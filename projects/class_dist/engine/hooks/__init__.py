@@ -1,5 +1,6 @@
 """The trainer's side jobs."""
 
+from class_dist.engine.hooks.labelling import Labelling
 from class_dist.engine.hooks.periodic import Checkpoints, Evaluations
 from class_dist.engine.hooks.progress import Progress
 from class_dist.engine.hooks.report import Report
@@ -10,6 +11,7 @@ from class_dist.engine.hooks.thresholds import ThresholdUpdates
 __all__ = [
     "Checkpoints",
     "Evaluations",
+    "Labelling",
     "Progress",
     "Report",
     "Selection",

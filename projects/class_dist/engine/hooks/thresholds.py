@@ -9,6 +9,7 @@ from detectron2.utils import comm
 
 from class_dist.engine.hooks.base import Hook
 from class_dist.engine.scoring import test_view_batches
+from class_dist.evaluation.average_precision import Detections
 from class_dist.pseudo_labels.snapshots import write_snapshot
 from class_dist.pseudo_labels.thresholds import RankedScores, Thresholds
 from class_dist.report.tables import class_table
@@ -74,7 +75,8 @@ class ThresholdUpdates(Hook):
     def _snapshot(self, iteration: int) -> None:
         trainer = self.trainer
         if comm.is_main_process() and trainer.thresholds and trainer.bank.seen:
-            write_snapshot(trainer.folder.path, iteration, trainer.thresholds, trainer.bank.seen)
+            found = {file: Detections.of_rows(rows) for file, rows in trainer.bank.seen}
+            write_snapshot(trainer.folder.path, iteration, trainer.thresholds, found)
 
     def _report(self, found: Thresholds, images: int) -> None:
         trainer = self.trainer

@@ -1,0 +1,45 @@
+"""The labeller: a detector on frozen DINOv2 features that learns the source. It is a run itself."""
+
+from pathlib import Path
+
+import numpy as np
+from detectron2.config import CfgNode
+
+from class_dist.nested import flatten
+from class_dist.settings import CONFIGS, load_config, merge
+
+_INHERITED = (
+    *("SEED", "MODEL.DEVICE", "DATALOADER.", "DATASETS.TRAIN_LABEL"),
+    *("INPUT.MIN_SIZE_TEST", "INPUT.MAX_SIZE_TEST", "TEST.DETECTIONS_PER_IMAGE"),
+    *(
+        f"CLASS_DIST.{key}"
+        for key in (
+            "CLASSES",
+            "RENAME",
+            "PRECISION",
+            "IMS_PER_PASS",
+            "DINO_WEIGHTS",
+            "LABELLER.ZOOM",
+        )
+    ),
+)
+
+
+def labeller_config(cfg: CfgNode) -> CfgNode:
+    """configs/labeller.yaml, on the data, image size and anchors of the run that it serves."""
+    own, iterations = load_config(CONFIGS / "labeller.yaml"), cfg.CLASS_DIST.LABELLER.ITERATIONS
+    merge(own, {key: value for key, value in flatten(cfg).items() if key.startswith(_INHERITED)})
+    sides = np.concatenate(cfg.MODEL.ANCHOR_GENERATOR.SIZES)
+    own.MODEL.ANCHOR_GENERATOR.SIZES = (
+        np.geomspace(sides.min(), sides.max(), 6).round().reshape(2, 3).tolist()
+    )
+    own.MODEL.ANCHOR_GENERATOR.ASPECT_RATIOS = cfg.MODEL.ANCHOR_GENERATOR.ASPECT_RATIOS[:1]
+    # One view of each image, so that its features are computed once.
+    own.INPUT.MIN_SIZE_TRAIN, own.INPUT.MAX_SIZE_TRAIN = (
+        (cfg.INPUT.MIN_SIZE_TEST,),
+        cfg.INPUT.MAX_SIZE_TEST,
+    )
+    own.SOLVER.MAX_ITER = own.SEMISUPNET.BURN_UP_STEP = iterations
+    own.SOLVER.IMS_PER_BATCH = cfg.SOLVER.IMG_PER_BATCH_LABEL
+    own.OUTPUT_DIR = cfg.CLASS_DIST.LABELLER.FOLDER or str(Path(cfg.OUTPUT_DIR) / "labeller")
+    return own
