@@ -1,0 +1,7 @@
+# Ours: a labeller on frozen DINOv2 labels the target, at thresholds from our ratio estimator.
+_BASE_: class_dist.yaml
+CLASS_DIST:
+  TARGET_LABELS: labeller
+  ESTIMATOR: counted
+  TAU: 0.7
+OUTPUT_DIR: output/bdd_day_to_night/best
