@@ -43,7 +43,7 @@ def symptoms(run: RunRecord) -> dict[str, str]:
     found, scores = {}, run.candidates("label_free")
     if scores and (last := scores[max(scores)]) < _COLLAPSE * (best := max(scores.values())):
         found["collapse"] = (
-            f"Collapse: the label-free score has fallen from {best:.1f} to {last:.1f}. Likely "
+            f"Collapse: the label-free score fell from {best:.1f} to {last:.1f}. Likely "
             "causes are too low a CLASS_DIST.TAU, too high a SOLVER.BASE_LR, or a wrong class ratio."
         )
     counts = list(run.series("pseudo/objects_per_image").values())
