@@ -13,6 +13,7 @@ DATASETS:
 TEST:
   EVAL_PERIOD: 4000
 CLASS_DIST:
+  SELECT: realistic
   ADD:
     FROM: ["cfc_elwha_labelled::channels=3"]
 OUTPUT_DIR: output/cfc_kenai_to_elwha/class_dist

@@ -17,7 +17,10 @@ SOLVER:
 SEMISUPNET:
   BURN_UP_STEP: 300
   EMA_KEEP_RATE: 0.97
+TEST:
+  EVAL_PERIOD: 500  # So the candidates are the ends of the burn-in and of the run.
 CLASS_DIST:
+  SELECT: realistic
   CLASSES: [person]
   STRONG_LONG_SIDE: []
   THRESHOLD_PERIOD: 50

@@ -100,10 +100,9 @@ def track_scores(result: Result) -> str:
 
 
 def tuning(result: Result) -> str:
-    chosen = ", ".join(f"{name} {value}" for name, value in result["tracker"].items())
     return (
         f"{_table({key: result[key] for key in ('before', 'after')})}\n\n"
-        f"Tuned to {result['metric']}: {chosen}\n"
+        f"Tuned to {result['metric']}: {Tracker(**result['tracker'])}\n"
         "These are the clips that it was tuned on: expect less on others."
     )
 

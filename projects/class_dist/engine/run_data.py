@@ -185,7 +185,7 @@ def class_ratios_for(cfg: CfgNode, data: RunData) -> ClassRatios:
     assert data.target is not None
     match own.RATIO.lower():
         case "predicted":
-            embedder = Embedder(own.CLIP_WEIGHTS, cfg.MODEL.DEVICE)
+            embedder = Embedder(own.CLIP_WEIGHTS, cfg.MODEL.DEVICE, own.DINO_WEIGHTS)
             prompts = dict(own.PROMPTS)
             return predict_ratios(data.source, data.target, own.ESTIMATOR, prompts, embedder)
         case "source":

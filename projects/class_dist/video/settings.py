@@ -34,6 +34,9 @@ class Tracker:
                 wanted = "true or false" if field.type is bool else f"{kind} in [{low:g}, {high:g}]"
                 raise UserError(f"The tracker's {field.name} is {value!r}; it must be {wanted}.")
 
+    def __str__(self) -> str:
+        return ", ".join(f"{name} {value}" for name, value in asdict(self).items())
+
     @classmethod
     def from_config(cls, cfg: Any) -> "Tracker":
         return cls(**{f.name: cfg.CLASS_DIST.TRACKER[f.name.upper()] for f in fields(cls)})

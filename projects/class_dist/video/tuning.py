@@ -66,7 +66,7 @@ def tune(
         before = best
         for name in (name for name in values if name not in fixed):
             best = max([best, *(replace(best, **{name: v}) for v in values[name])], key=merit)
-    logger.info("Tuned to %s, over %d settings: %s", metric, scores.cache_info().currsize, best)
+    logger.info("Tuned to %s, in %d trials: %s.", metric, scores.cache_info().currsize, best)
     return best, scores(best), scores(start)
 
 
