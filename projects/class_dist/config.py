@@ -135,7 +135,7 @@ def add_class_dist_config(cfg: CfgNode) -> None:
     # The candidates are the end of burn-in and every TEST.EVAL_PERIOD after it, or if that is 0
     # five points of self-training.
     own.SELECT = "label_free"
-    own.SELECT_IMAGES = 200  # Of the target, for the label-free score.
+    own.SELECT_IMAGES = 150  # Of the target, for the label-free score.
     own.REPORT = True  # Write report.html at the end.
     own.KEEP_CHECKPOINTS = 2  # Periodic ones. The burn-in and final checkpoints always stay.
 

@@ -10,7 +10,7 @@ from class_dist.engine.checkpoints import detector_weights, read_checkpoint
 from class_dist.evaluation.average_precision import Detections
 from class_dist.experiments.ranking import rank
 from class_dist.experiments.records import RunRecord
-from class_dist.selection.signals import stability
+from class_dist.selection.stability import stability
 from class_dist.selection.verdict import symptoms, verdict
 from runs import same_weights, tiny, weights
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from math import ceil
 
-import numpy as np
 from detectron2.config import CfgNode
 from detectron2.evaluation.evaluator import inference_context
 from detectron2.utils import comm
@@ -16,8 +15,7 @@ from class_dist.engine.run_data import RunData
 from class_dist.engine.scoring import Batches, detect_quickly
 from class_dist.errors import UserError
 from class_dist.modeling.rcnn import ClassDistRCNN
-from class_dist.ratios.stage import ClassRatios, labelled_ratio
-from class_dist.selection.signals import signals
+from class_dist.selection.stability import stability
 
 _CANDIDATES, _SHORTEST_PERIOD = 5, 50
 _OTHER_SCALE = 0.75
@@ -44,10 +42,9 @@ def score_without_labels(
     cfg: CfgNode,
     model: ClassDistRCNN,
     data: RunData,
-    ratios: ClassRatios | None,
     guard: Callable[[Batches], Batches] = iter,
 ) -> dict[str, float]:
-    """`select/label_free` and its parts, on the same images in every run with this target."""
+    """`select/label_free`, on the same images in every run with this target."""
     assert data.target is not None
     records, views = data.target.records, Views.from_config(cfg)
     sample = records[:: max(1, len(records) // cfg.CLASS_DIST.SELECT_IMAGES)]
@@ -65,7 +62,5 @@ def score_without_labels(
             second.boxes[:, [0, 2]] = view["width"] - second.boxes[:, [2, 0]]
             pairs.append((first, second))
     pairs = [pair for share in comm.all_gather(pairs) for pair in share]
-    ratio = ratios.predicted if ratios else labelled_ratio(data.source)
-    shares = np.array([ratio.get(name, 0) for name in data.classes])
-    found = signals(pairs, shares * data.source.counts().sum(axis=1).mean())
-    return {f"select/{name}": value for name, value in found.items()}
+    # The source's counts, since a run's own ratio may be what is wrong with it.
+    return {"select/label_free": stability(pairs, data.source.counts().mean(axis=0))}

@@ -263,7 +263,7 @@ class ClassDistTrainer(TrainerBase):
             models = {role: detector}
         metrics = score_models(cfg, models, self.data.scored, self.build_evaluator, folder, guard)
         if self.at_candidate and self.data.target and not self.data.target.labelled:
-            metrics |= score_without_labels(cfg, detector, self.data, self.ratios, guard)
+            metrics |= score_without_labels(cfg, detector, self.data, guard)
         return metrics | ({self.mark: 1.0} if self.mark and metrics else {})
 
     def train(self) -> dict[str, float]:

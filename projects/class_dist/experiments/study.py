@@ -43,7 +43,7 @@ class Study:
 def read_study(path: Path) -> Study:
     content = read_yaml(path)
     with reading(path):
-        content = _known(content, _KEYS)
+        content = _known(content or {}, _KEYS)
         if not content.get("methods") and not content.get("ratios"):
             raise ValueError("a study has `methods` or `ratios`.")
         listed = content.get("methods") or {}

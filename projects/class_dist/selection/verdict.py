@@ -44,7 +44,7 @@ def symptoms(run: RunRecord) -> dict[str, str]:
     if scores and (last := scores[max(scores)]) < _COLLAPSE * (best := max(scores.values())):
         found["collapse"] = (
             f"Collapse: the label-free score fell from {best:.1f} to {last:.1f}. Likely "
-            "causes are too low a CLASS_DIST.TAU, too high a SOLVER.BASE_LR, or a wrong class ratio."
+            "causes are too low a CLASS_DIST.TAU, too high a SOLVER.BASE_LR, or a wrong ratio."
         )
     counts = list(run.series("pseudo/objects_per_image").values())
     method = [run.settings.get(f"CLASS_DIST.{key}") for key in ("THRESHOLDS", "COUNT")]
