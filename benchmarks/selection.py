@@ -28,7 +28,8 @@ def measure(runs: list[RunRecord]) -> dict[str, Any]:
         for done in guessed.keys() - {run.burn_in}:  # As if the run had ended there.
             change = true[done] - true[run.burn_in]
             truth = "no clear change" if abs(change) < CLEAR else "helped" if change > 0 else "hurt"
-            verdicts[f"{word_for(guessed[done] - guessed[run.burn_in])}, when {truth}"] += 1
+            word = word_for(guessed[done] - guessed[run.burn_in], run.noise)
+            verdicts[f"{word}, when {truth}"] += 1
     means = {r: round(fmean(each[r] for each in regrets.values() if r in each), 2) for r in RULES}
     return {"mean regret": means, "regret": regrets, "verdicts": dict(sorted(verdicts.items()))}
 

@@ -35,7 +35,10 @@ def test_a_lost_class_and_unsteady_boxes_count_against_it():
 
 
 def record(scores, counts=(), rule="label_free"):
-    rows = {10 * (i + 1): {"select/label_free": score} for i, score in enumerate(scores)}
+    rows = {
+        10 * (i + 1): {"select/label_free": score, "select/noise": 2}
+        for i, score in enumerate(scores)
+    }
     for row, count in zip(rows.values(), counts, strict=False):
         row["pseudo/objects_per_image"] = count
     settings = {"SOLVER.MAX_ITER": max(rows), "SEMISUPNET.BURN_UP_STEP": 10}
@@ -49,7 +52,7 @@ def record(scores, counts=(), rule="label_free"):
         ([40, 60, 20], "label_free", 20, "likely helped"),
         ([40, 60, 20], "last", 30, "likely hurt"),
         ([40, 30, 20], "label_free", 10, "likely hurt"),
-        ([40, 40.5, 40.5], "label_free", 30, "unclear"),
+        ([40, 41, 39.5], "label_free", 30, "unclear"),
     ],
 )
 def test_the_choice_and_the_verdict(scores, rule, chosen, word):
@@ -82,7 +85,7 @@ def test_every_command_uses_the_chosen_weights(scenes, finished_run, tmp_path, r
 
     run, kept = RunRecord.read(tmp_path), read_checkpoint(tmp_path / "model_selected.pth")
     scores = run.candidates(rule)
-    assert list(scores) == [3, 4, 6, 7] and scores[kept["iteration"] + 1] == max(scores.values())
+    assert list(scores) == [3, 4, 6, 7] and kept["iteration"] + 1 == run.chosen_by(rule)
     assert same_weights(Detector(tmp_path).model.state_dict(), detector_weights(kept))
     (row,) = compare([tmp_path])["rows"]
     assert row["AP50"] == row["by_rule"][rule] == next(iter(evaluate(cfg).values()))

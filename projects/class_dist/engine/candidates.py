@@ -15,7 +15,7 @@ from class_dist.engine.run_data import RunData
 from class_dist.engine.scoring import Batches, detect_quickly
 from class_dist.errors import UserError
 from class_dist.modeling.rcnn import ClassDistRCNN
-from class_dist.selection.stability import stability
+from class_dist.selection.stability import noise, stability
 
 _CANDIDATES, _SHORTEST_PERIOD = 5, 50
 _OTHER_SCALE = 0.75
@@ -63,4 +63,5 @@ def score_without_labels(
             pairs.append((first, second))
     pairs = [pair for share in comm.all_gather(pairs) for pair in share]
     # The source's counts, since a run's own ratio may be what is wrong with it.
-    return {"select/label_free": stability(pairs, data.source.counts().mean(axis=0))}
+    score = stability(pairs, data.source.counts().mean(axis=0))
+    return {"select/label_free": score, "select/noise": noise(len(pairs))}

@@ -107,12 +107,18 @@ class RunRecord:
         scores = {done: self.scores(done, prefix) for done in self.rows if done >= self.burn_in}
         return {done: each["AP50"] for done, each in scores.items() if "AP50" in each}
 
+    @property
+    def noise(self) -> float:
+        """A difference in the label-free score that is too small to go by."""
+        return max(self.series("select/noise").values(), default=0)
+
     def chosen_by(self, rule: str) -> int | None:
-        """The iterations done at the checkpoint that `rule` takes, the later one of a tie."""
+        """The iterations done at the checkpoint that `rule` takes: the latest of the best."""
         if rule == "last":
             return max(self.scored_at or self.rows, default=0)
         scores = self.candidates(rule)
-        return max(scores, key=lambda done: (scores[done], done), default=None)
+        least = max(scores.values(), default=0) - self.noise * (rule == "label_free")
+        return max((done for done, score in scores.items() if score >= least), default=None)
 
     @cached_property
     def chosen(self) -> tuple[int, str]:

@@ -9,6 +9,11 @@ from class_dist.evaluation.average_precision import Detections, average_precisio
 Pairs = Sequence[tuple[Detections, Detections]]
 
 
+def noise(images: int) -> float:
+    """How far the scores of two equally good detectors lie apart, roughly: 2 with 150 images."""
+    return 25 / images**0.5
+
+
 def stability(pairs: Pairs, expected: np.ndarray) -> float:
     """The mAP50 of the second view, if the first one's best detections were the truth.
 

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from class_dist.experiments.records import RunRecord
 
-MARGIN = 2.0  # Of the label-free score: a smaller change is within its noise.
 _COLLAPSE = 0.7  # Of the best label-free score so far.
 _UPDATES = 3  # Of the thresholds, before a count that has not grown means anything.
 
@@ -14,8 +13,8 @@ class Verdict(NamedTuple):
     evidence: list[str]
 
 
-def word_for(change: float) -> str:
-    return "unclear" if abs(change) < MARGIN else "likely helped" if change > 0 else "likely hurt"
+def word_for(change: float, noise: float) -> str:
+    return "unclear" if abs(change) <= noise else "likely helped" if change > 0 else "likely hurt"
 
 
 def verdict(run: RunRecord) -> Verdict | None:
@@ -35,13 +34,17 @@ def verdict(run: RunRecord) -> Verdict | None:
     ]
     evidence += ["So the run keeps the detector from the end of burn-in."] * (chosen == run.burn_in)
     return Verdict(
-        word_for(scores[done] - scores[run.burn_in]), [*evidence, *symptoms(run).values()]
+        word_for(scores[done] - scores[run.burn_in], run.noise),
+        [*evidence, *symptoms(run).values()],
     )
 
 
 def symptoms(run: RunRecord) -> dict[str, str]:
     found, scores = {}, run.candidates("label_free")
-    if scores and (last := scores[max(scores)]) < _COLLAPSE * (best := max(scores.values())):
+    if (
+        scores
+        and (last := scores[max(scores)]) < _COLLAPSE * (best := max(scores.values())) - run.noise
+    ):
         found["collapse"] = (
             f"Collapse: the label-free score fell from {best:.1f} to {last:.1f}. Likely "
             "causes are too low a CLASS_DIST.TAU, too high a SOLVER.BASE_LR, or a wrong ratio."
