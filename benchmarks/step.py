@@ -62,6 +62,7 @@ def _config(variant: str, args: argparse.Namespace, folder: Path) -> CfgNode:
         "CLASS_DIST.RATIO": "source",
         "CLASS_DIST.COUNT": "source",
         "CLASS_DIST.THRESHOLD_IMAGES": 2,
+        "CLASS_DIST.SELECT_IMAGES": 1,
         "CLASS_DIST.DROP": (),
         "CLASS_DIST.PRECISION": "fp32",
     } | changes
