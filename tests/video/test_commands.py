@@ -130,6 +130,8 @@ def test_a_truth_in_any_of_its_forms(sequence, tmp_path):
     put(clip / "seqinfo.ini", "[Sequence]\nimWidth=64\nimHeight = 40")
     assert four(evaluate_tracks(clip, tracks)) == expected
     assert evaluate_tracks(f"{clip}::span=1-5", tracks)["true_counts"] == {"left": 0, "right": 0}
+    with pytest.raises(UserError, match="no frame to score"):
+        evaluate_tracks(f"{sequence('b', [], frames=2)}::span=3-", tracks)
 
 
 @pytest.mark.parametrize(

@@ -169,7 +169,7 @@ def test_what_adapting_is_worth():
 def test_the_resnet50_mean_teacher_trains_on_the_miniature(rivers, tmp_path, monkeypatch):
     monkeypatch.setenv("DETECTRON2_DATASETS", str(rivers.parent))
     changes = {"MODEL.WEIGHTS": "", "MODEL.PIXEL_STD": [1e4] * 3, "SOLVER.BASE_LR": 1e-6}
-    changes |= {"INPUT.MIN_SIZE_TRAIN": [32], "INPUT.MIN_SIZE_TEST": 32, "DATASETS.VAL": ()}
+    changes |= {"INPUT.MIN_SIZE_TRAIN": [32], "INPUT.MIN_SIZE_TEST": 32}
     changes |= {"CLASS_DIST.STRONG_LONG_SIDE": [], "MODEL.FPN.OUT_CHANNELS": 8}
     changes |= {"SOLVER.MAX_ITER": 2, "SEMISUPNET.BURN_UP_STEP": 1, "SOLVER.IMS_PER_BATCH": 1}
     changes |= {"MODEL.RESNETS.WIDTH_PER_GROUP": 4, "MODEL.RESNETS.RES2_OUT_CHANNELS": 16}

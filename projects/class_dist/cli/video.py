@@ -135,6 +135,7 @@ def demo(result: Result) -> str:
     rows["(truth)"] = result["true_counts"]
     return (
         f"Fish in the murky river's test clips:\n{_table(rows)}\n\n"
+        "nMAE adds up each clip's errors, which may cancel in the totals.\n"
         "The change includes the effect of training for longer.\n"
         f"Tracks, counts.csv and videos: {result['tracks']}"
     )

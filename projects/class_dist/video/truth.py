@@ -40,6 +40,8 @@ def read_truths(
     for clip, frames, size in clips:
         if clip.truth is None:
             raise UserError(f"The clip {clip.name} has no true tracks: it needs gt/gt.txt.")
+        if not frames:
+            raise UserError(f"The clip {clip.name} has no frame to score, in {clip.media}.")
         listed = []
         for row, numbers in parse(clip.truth):
             name, kind = clip.naming(numbers) or (None, "ignored")
