@@ -39,9 +39,9 @@ def _inputs(run: Path, folder: Path, images: int) -> tuple[Path, Path, list[Path
         shutil.copytree(run, copy, ignore=shutil.ignore_patterns("*.pth", "inference"))
         with (copy / "config.yaml").open("a") as config:
             config.write(f"METHOD: {number}\n")
-        judged = (random.integers(most, size=100 * images) for most in (images, 4))
+        places, classes = (random.integers(most, size=100 * images) for most in (images, 4))
         matches = Matches(
-            *judged, random.random(100 * images) < 0.06, np.full((images, 4), 2), [], ""
+            places, classes, random.random(100 * images) < 0.06, np.full((images, 4), 2), [], ""
         )
         for place in ("latest", "selected"):
             write_matches(copy / f"inference/{place}/test_teacher.npz", matches)

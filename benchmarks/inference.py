@@ -34,7 +34,8 @@ def prediction(run: Path, folder: Path, images: int, size: tuple[int, int]) -> d
         cfg.MODEL.WEIGHTS, weights = "", torch.load(cfg.MODEL.WEIGHTS)["model"]
 
     def loop() -> None:
-        predictor, rows = DefaultPredictor(cfg), []
+        predictor = DefaultPredictor(cfg)
+        rows: list[Any] = []
         if not cfg.MODEL.WEIGHTS:
             predictor.model.load_state_dict(weights)
             _drop_unused_stages(predictor.model.backbone)

@@ -1,5 +1,6 @@
 """Every setting that class-dist adds to Detectron2's, with the paper's symbol."""
 
+import logging
 from functools import reduce
 from operator import getitem
 
@@ -11,6 +12,8 @@ from class_dist.modeling import backbones, foundation, rcnn, roi_heads, rpn  # n
 from class_dist.ratios.embedding import CLIP_WEIGHTS, DINO_WEIGHTS
 from class_dist.ratios.estimators import DEFAULT_ESTIMATOR
 from class_dist.video.config import add_video_config
+
+logging.getLogger("iopath").setLevel(logging.CRITICAL)  # Its telemetry stub logs a failure.
 
 FORMAT_VERSION = 1
 ADAPTING = ("pseudo", "labeller", "once")  # The values of TARGET_LABELS that need no true labels.

@@ -17,8 +17,6 @@ from safetensors.torch import load_file
 from class_dist.errors import UserError
 from class_dist.files import atomic_write, reading
 
-PathManager.set_logging(False)  # Its telemetry stub fails, and prints a traceback.
-
 FORMAT_VERSION = 1
 # Adaptive Teacher's prefixes for the two sets of weights under "model".
 STUDENT, TEACHER = _ROLES = "modelStudent.", "modelTeacher."

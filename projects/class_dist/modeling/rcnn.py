@@ -92,7 +92,7 @@ class ClassDistRCNN(GeneralizedRCNN):
         images, features = self.extract(batch, exact=self.predicts_exactly and not self.training)
         if not self.training:
             return self._postprocess(self.detect(images, features), batch, images.image_sizes)
-        losses = {}
+        losses: dict[str, torch.Tensor] = {}
         with self._kernels():
             if "instances" in batch[0]:
                 labels = [sample["instances"].to(self.device) for sample in batch]
