@@ -23,7 +23,7 @@ async def build(spec_file: Path, prefix: Path) -> None:
     records = await solve(spec["channels"], conda + builds, virtual_packages=machine)
     await install(records, target_prefix=prefix, show_progress=sys.stderr.isatty())
     # Isolated, or pip would count the builder's and the user's packages as installed.
-    pip = [prefix / "bin" / "python", "-I", "-m", "pip", "install", "--quiet"]
+    pip = [str(prefix / "bin" / "python"), "-I", "-m", "pip", "install", "--quiet"]
     subprocess.run([*pip, *pypi], check=True)
 
 

@@ -42,13 +42,14 @@ def test_eval(cli, tmp_path):
     assert re.search(r"car +50.0", cli("eval", truth, results)[1])
 
 
-def test_light_commands_import_no_network_library(tmp_path):
+def test_light_commands_import_no_network_library(tmp_path, finished_run):
     truth, results = layouts.coco(tmp_path, [[("car", 0, 0, 9, 9)]]), tmp_path / "r.json"
     results.write_text("[]")
     script = f"""
 import sys
 from class_dist.cli.main import main
 assert main(["inspect", {str(truth)!r}]) == main(["eval", {str(truth)!r}, {str(results)!r}]) == 0
+assert main(["compare", {str(finished_run)!r}]) == 0
 assert not {{"torch", "sklearn", "cv2"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
