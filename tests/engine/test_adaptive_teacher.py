@@ -54,7 +54,7 @@ def test_their_config_trains_and_their_checkpoint_loads(scenes, tmp_path):
     cfg = their_config(scenes, tmp_path)
     assert (cfg.SEMISUPNET.UNSUP_LOSS_WEIGHT, cfg.SEMISUPNET.BBOX_THRESHOLD) == (4, 0.7)
     train(cfg)
-    assert {"loss_D_img_s", "loss_D_img_t", "loss_cls_pseudo"} < metrics(tmp_path)[-1].keys()
+    assert {"loss_D_img_s", "loss_D_img_t", "loss_cls_pseudo"} < metrics(tmp_path)[-2].keys()
     assert "starts from random weights" in (tmp_path / "log.txt").read_text()
     saved = weights(tmp_path)
     assert {
