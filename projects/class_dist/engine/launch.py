@@ -62,6 +62,8 @@ def launch(
 def _worker(
     local: int, main: Callable[[], int], cuda: bool, count: int, first: int, world: int, url: str
 ) -> None:
+    # Back to the platform's way: else every loader worker is spawned too, and imports PyTorch anew.
+    mp.set_start_method(None, force=True)
     torch.set_num_threads(max(1, torch.get_num_threads() // count))
     sys.exit(_join(main, cuda, local, first + local, world, url))
 
