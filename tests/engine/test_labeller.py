@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from class_dist import Detector, train
+from class_dist import Detector, UserError, export, train
 from class_dist.evaluation.average_precision import Detections
 from class_dist.pseudo_labels.certain import annotations
 from runs import metrics, same_weights, tiny, weights
@@ -37,6 +37,8 @@ def test_the_student_learns_the_labellers_labels(scenes, taught):
     stored = json.loads((taught / "labeller/detections_2.json").read_text())["detections"]
     file, rows = next(iter(stored.items()))
     assert Detector(taught / "labeller")(file).scores[0] == pytest.approx(rows[0][4], abs=1e-3)
+    with pytest.raises(UserError, match="is a labeller"):
+        export(taught / "labeller", taught / "plain")
 
 
 def test_it_resumes_exactly_and_never_reads_the_targets_labels(scenes, taught, tmp_path):

@@ -45,6 +45,7 @@ def test_only_equal_burn_ins_are_shared(scenes, tmp_path):
     methods = {"a": {}, "b": {"settings": both}, "c": {"grid": {"SOLVER.BASE_LR": ["1e-3"]}}}
     methods["d"] = {"settings": {"CLASS_DIST.TARGET_LABELS": "only"}}
     methods["e"] = {"settings": {"CLASS_DIST.TARGET_LABELS": "supervised"}}
+    methods["f"] = {"settings": {"SOLVER.BASE_LR": 0.1}, "burn_in": str(CONFIG)}
     runs = sweep(study(scenes, tmp_path, methods, seeds=[0, 1]), dry_run=True)["runs"]
     assert sum(name.startswith("burn_in/") for name in runs) == 4 * 2
 

@@ -49,13 +49,15 @@ def launch(
             if process.is_alive():
                 os.kill(process.pid, number)
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, pass_on)
+    previous = {n: signal.signal(n, pass_on) for n in (signal.SIGINT, signal.SIGTERM)}
     try:
         while not workers.join(grace_period=10):
             pass
     except mp.ProcessExitedException as error:
         return error.exit_code if error.exit_code > 0 else 128 - error.exit_code
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
     return 0
 
 

@@ -28,7 +28,8 @@ class Trial:
     seed: int
     config: Path
     settings: dict[str, Any]
-    burn_in: Path | None  # Another method's config, whose burn-in it starts from.
+    # Another config whose burn-in it starts from, with the settings that the whole study shares.
+    burn_in: tuple[Path, dict[str, Any]] | None
 
 
 @dataclass(frozen=True)
@@ -94,9 +95,12 @@ def _trials(path: Path, study: dict[str, Any], name: str, method: Any) -> Iterat
         point = dict(zip(grid, values, strict=True))
         words = [name, *(f"{key.rpartition('.')[2]}={value}" for key, value in point.items())]
         row = re.sub(r"[^\w.=+-]+", "_", "_".join(words)).strip("._")
+        typed = {key: _typed(value) for key, value in (settings | point).items()}
+        common = flatten(study.get("settings") or {})
+        common |= {key: point[key] for key in flatten(study.get("grid") or {})}
+        shared = {key: _typed(value) for key, value in common.items()}
         for seed in _list(method.get("seeds") or study.get("seeds") or 0):
-            typed = {key: _typed(value) for key, value in (settings | point).items()}
-            yield Trial(row, int(seed), config, typed, burn_in)
+            yield Trial(row, int(seed), config, typed, (burn_in, shared) if burn_in else None)
 
 
 def _typed(value: Any) -> Any:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import logging
 import os
+import signal
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,10 +15,11 @@ from typing import Any
 from detectron2.config import CfgNode
 
 import class_dist
+from class_dist.cli.reporting import exit_status
 from class_dist.engine.launch import launch
 from class_dist.engine.run_folder import BURN_IN, RunFolder
 from class_dist.engine.runs import train
-from class_dist.errors import UserError
+from class_dist.errors import Interrupted, UserError
 from class_dist.experiments.comparison import compare
 from class_dist.experiments.ranking import rank
 from class_dist.experiments.records import RunRecord
@@ -133,13 +135,13 @@ def sweep(
 
 
 def _job(trial: Trial, folder: Path, overrides: Sequence[Any]) -> Job:
-    def config(file: Path) -> CfgNode:
-        stated = [word for pair in trial.settings.items() for word in pair]
+    def config(file: Path, settings: dict[str, Any]) -> CfgNode:
+        stated = [word for pair in settings.items() for word in pair]
         return resolved(load_config(file, [*stated, *overrides, "SEED", trial.seed]))
 
-    cfg, name = config(trial.config), f"{trial.name}/seed_{trial.seed}"
+    cfg, name = config(trial.config, trial.settings), f"{trial.name}/seed_{trial.seed}"
     cfg.OUTPUT_DIR = str(folder / name)
-    burn_in = _burn_in(config(trial.burn_in) if trial.burn_in else cfg, folder)
+    burn_in = _burn_in(config(*trial.burn_in) if trial.burn_in else cfg, folder)
     if burn_in:
         cfg.CLASS_DIST.BURN_IN_WEIGHTS = str(Path(burn_in.cfg.OUTPUT_DIR) / BURN_IN)
     return Job(name, cfg, burn_in)
@@ -175,8 +177,14 @@ def _run(job: Job, processes: int) -> None:
     logger.info("\n=== %s", job.name)
     cuda = job.cfg.MODEL.DEVICE.startswith("cuda")
     job.note(finished=False)
-    if status := launch(partial(_train, job.cfg), cuda=cuda, per_machine=processes):
-        raise UserError(f"it ended with status {status}; see its log.txt.")
+    work = partial(_train, job.cfg)
+    status = launch(
+        work if processes == 1 else partial(exit_status, work), cuda=cuda, per_machine=processes
+    )
+    if status - 128 in (signal.SIGINT, signal.SIGTERM):
+        raise Interrupted(status - 128, "The same command continues the sweep.")
+    if status:
+        raise UserError(f"its processes ended with status {status}, after the message above.")
     job.note(finished=True)
 
 

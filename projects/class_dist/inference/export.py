@@ -14,9 +14,11 @@ from detectron2.modeling import build_backbone
 
 from class_dist.engine.checkpoints import Weights
 from class_dist.engine.weights import DISCRIMINATOR
+from class_dist.errors import UserError
 from class_dist.files import atomic_write, require_empty, write_text
 from class_dist.inference.detector import Detector
 from class_dist.modeling import backbones
+from class_dist.modeling.foundation import FrozenDinov2
 from class_dist.nested import flatten
 from class_dist.settings import merge
 
@@ -45,6 +47,8 @@ def export(
     folder = Path(folder).expanduser().absolute()
     require_empty(folder)
     detector = Detector(run, config_file, overrides)
+    if isinstance(detector.model.backbone, FrozenDinov2):
+        raise UserError(f"{run} is a labeller, and Detectron2 has no DINOv2. `predict` runs it.")
     cfg = _stock_config(detector, folder / "model.pth")
     tensors = detector.model.state_dict().items()
     weights = {name: value.cpu() for name, value in tensors if not name.startswith(DISCRIMINATOR)}
