@@ -34,15 +34,15 @@ def test_a_lost_class_and_unsteady_boxes_count_against_it():
     assert stability([(found, found._replace(boxes=found.boxes + 3))], np.ones(2)) == 50
 
 
-def record(scores, counts=(), rule="label_free"):
+def record(scores, counts=(), rule="label_free", mean_score=0.6):
     rows = {
         10 * (i + 1): {"select/label_free": score, "select/noise": 2}
         for i, score in enumerate(scores)
     }
     for row, count in zip(rows.values(), counts, strict=False):
-        row["pseudo/objects_per_image"] = count
+        row |= {"pseudo/objects_per_image": count, "pseudo/mean_score": mean_score}
     settings = {"SOLVER.MAX_ITER": max(rows), "SEMISUPNET.BURN_UP_STEP": 10}
-    settings |= {"CLASS_DIST.SELECT": rule, "CLASS_DIST.COUNT": "dynamic"}
+    settings |= {"CLASS_DIST.SELECT": rule, "CLASS_DIST.COUNT": "dynamic", "CLASS_DIST.TAU": 0.6}
     return RunRecord(Path("absent"), settings | {"CLASS_DIST.THRESHOLDS": "ratio"}, rows)
 
 
@@ -64,6 +64,7 @@ def test_collapse_and_a_count_that_never_grows_are_named():
     assert not symptoms(record([40, 45, 44], counts=[2, 3, 3]))
     assert list(symptoms(record([40, 45, 20], counts=[2, 3, 3]))) == ["collapse"]
     assert list(symptoms(record([40, 45, 44], counts=[2, 2, 1]))) == ["stalled"]
+    assert not symptoms(record([40, 45, 44], counts=[2, 2, 1], mean_score=0.8))
 
 
 def test_settings_are_ranked_by_their_best_candidate():

@@ -4,6 +4,7 @@ import codecs
 import io
 import pickle
 import re
+import zipfile
 from collections import OrderedDict
 from pathlib import Path
 from typing import Any
@@ -58,12 +59,15 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
         file.write(buffer.getbuffer())
 
 
-def read_checkpoint(location: str | Path) -> Checkpoint:
-    """With the tensors under "model". `location` may be a URL, `detectron2://` too."""
+def read_checkpoint(location: str | Path, mapped: bool = False) -> Checkpoint:
+    """With the tensors under "model". `location` may be a URL, `detectron2://` too.
+
+    If `mapped`, tensors are read only when used, and must be copied to outlast the file.
+    """
     with reading(location):
         path = Path(PathManager.get_local_path(str(location))).expanduser()
         try:
-            content = _deserialise(path)
+            content = _deserialise(path, mapped)
         except (pickle.UnpicklingError, RuntimeError, EOFError, SafetensorError) as error:
             raise UserError(
                 f"{location} is damaged, or is not a checkpoint of plain tensors and numbers. "
@@ -95,7 +99,7 @@ def _drop_untrained_teacher(weights: Weights) -> None:
             del weights[name]
 
 
-def _deserialise(path: Path) -> Any:
+def _deserialise(path: Path, mapped: bool) -> Any:
     if path.suffix == ".safetensors":
         return load_file(path)
     if path.suffix == ".pkl":
@@ -104,7 +108,7 @@ def _deserialise(path: Path) -> Any:
     # Detectron2's schedulers and hooks leave NumPy scalars in otherwise plain checkpoints.
     named = [(part, name) for name, part in _ARRAY_PARTS.items() if name.startswith("numpy")]
     with torch.serialization.safe_globals([*named, *_NUMBER_TYPES]):
-        return torch.load(path, map_location="cpu", weights_only=True)
+        return torch.load(path, "cpu", weights_only=True, mmap=mapped and zipfile.is_zipfile(path))
 
 
 def weights_under(checkpoint: Checkpoint, prefix: str) -> Weights:

@@ -25,7 +25,7 @@ class Loaded(NamedTuple):
 
 
 def load_models(cfg: CfgNode, location: str | Path, most: int = 2) -> Loaded:
-    cfg, checkpoint = resolved(cfg), read_checkpoint(location)
+    cfg, checkpoint = resolved(cfg), read_checkpoint(location, mapped=True)
     classes = checkpoint.get("classes") or cfg.CLASS_DIST.CLASSES or _source_classes(cfg, location)
     cfg.MODEL.ROI_HEADS.NUM_CLASSES, cfg.CLASS_DIST.BACKBONE_WEIGHTS = len(classes), ""
     prefixes = {"teacher": TEACHER, "student": STUDENT}

@@ -40,7 +40,7 @@ def outcome(run: RunRecord) -> Outcome:
     if judged := verdict(run):
         words = f"Judged without target labels: {judged.word}"
         found.headline = found.headline if after else words
-        found.details.insert(0, " ".join([f"{words}."] * bool(after) + judged.evidence))
+        found.details.append(" ".join([f"{words}."] * bool(after) + judged.evidence))
     if run.chosen[1] != "last":
         found.details.append(f"The detector is from iteration {done}, by the rule {run.chosen[1]}.")
     if run.mark:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from class_dist.experiments.records import RunRecord
 
 _COLLAPSE = 0.7  # Of the best label-free score so far.
+_NEAR_TAU = 0.05
 _UPDATES = 3  # Of the thresholds, before a count that has not grown means anything.
 
 
@@ -52,6 +53,9 @@ def symptoms(run: RunRecord) -> dict[str, str]:
     counts = list(run.series("pseudo/objects_per_image").values())
     method = [run.settings.get(f"CLASS_DIST.{key}") for key in ("THRESHOLDS", "COUNT")]
     dynamic = method == ["ratio", "dynamic"]
+    # With a mean score well over τ, the count stopped because the detections ran out.
+    held = run.settings.get("CLASS_DIST.TAU", 0) + _NEAR_TAU
+    dynamic &= max(list(run.series("pseudo/mean_score").values())[1:], default=0) <= held
     if dynamic and len(counts) >= _UPDATES and max(counts[1:]) <= counts[0]:
         found["stalled"] = (
             f"The count never grows: objects per image went from {counts[0]:.1f} to "
