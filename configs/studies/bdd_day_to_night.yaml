@@ -10,6 +10,9 @@ methods:
   labelmatch: ../bdd_day_to_night/labelmatch.yaml
   source_ratio: ../bdd_day_to_night/source_ratio.yaml
   class_dist: ../bdd_day_to_night/class_dist.yaml
+  counted:
+    config: ../bdd_day_to_night/class_dist.yaml
+    settings: {CLASS_DIST.ESTIMATOR: counted}
   true_ratio: ../bdd_day_to_night/true_ratio.yaml
   best: ../bdd_day_to_night/best.yaml
   target_only: ../bdd_day_to_night/target_only.yaml
