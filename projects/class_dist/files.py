@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -98,6 +99,11 @@ def require_empty(folder: Path) -> None:
     with reading(folder):
         if folder.exists() and any(folder.iterdir()):
             raise UserError(f"{folder} is not empty. Choose a new folder.")
+
+
+def copy_file(source: str | Path, path: Path) -> None:
+    with atomic_write(path) as new, open(source, "rb") as old:
+        shutil.copyfileobj(old, new)
 
 
 def write_text(path: Path, text: str) -> None:

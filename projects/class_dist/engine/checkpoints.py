@@ -52,9 +52,13 @@ class _ArrayUnpickler(pickle.Unpickler):
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    write_tensors(path, {"format_version": FORMAT_VERSION} | checkpoint)
+
+
+def write_tensors(path: Path, content: dict[str, Any]) -> None:
     # Through memory, because torch.save reports a full disk as an internal error.
     buffer = io.BytesIO()
-    torch.save({"format_version": FORMAT_VERSION} | checkpoint, buffer)
+    torch.save(content, buffer)
     with atomic_write(path) as file:
         file.write(buffer.getbuffer())
 

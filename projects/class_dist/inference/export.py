@@ -1,6 +1,5 @@
 """`export`: a detector in Detectron2's own terms."""
 
-import io
 import json
 import re
 from collections.abc import Sequence
@@ -12,10 +11,10 @@ from detectron2.config import CfgNode, get_cfg
 from detectron2.layers import ShapeSpec
 from detectron2.modeling import build_backbone
 
-from class_dist.engine.checkpoints import Weights
+from class_dist.engine.checkpoints import Weights, write_tensors
 from class_dist.engine.weights import DISCRIMINATOR
 from class_dist.errors import UserError
-from class_dist.files import atomic_write, require_empty, write_text
+from class_dist.files import require_empty, write_text
 from class_dist.inference.detector import Detector
 from class_dist.modeling import backbones
 from class_dist.modeling.foundation import FrozenDinov2
@@ -54,9 +53,7 @@ def export(
     weights = {name: value.cpu() for name, value in tensors if not name.startswith(DISCRIMINATOR)}
     if backbones.build_resnet18_fpn_backbone.__name__ == cfg.MODEL.BACKBONE.NAME:
         weights = _as_stock_resnet18(cfg, weights)
-    torch.save({"model": weights}, buffer := io.BytesIO())
-    with atomic_write(folder / "model.pth") as file:
-        file.write(buffer.getbuffer())
+    write_tensors(folder / "model.pth", {"model": weights})
     write_text(folder / "classes.json", json.dumps(detector.classes, ensure_ascii=False) + "\n")
     write_text(folder / "config.yaml", cfg.dump())
     return {

@@ -2,13 +2,12 @@
 
 import json
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from class_dist.data.dataset import Dataset, Record
 from class_dist.evaluation.average_precision import Detections
-from class_dist.files import atomic_write, write_text
+from class_dist.files import copy_file, write_text
 
 LABELS = Path("annotations", "instances_default.json")
 
@@ -34,11 +33,7 @@ def write_labelled_dataset(
     for number, record in enumerate(dataset.records, 1):
         file = record["file_name"]
         if copy:
-            with (
-                atomic_write(folder / "images/default" / names[file]) as new,
-                open(file, "rb") as old,
-            ):
-                shutil.copyfileobj(old, new)
+            copy_file(file, folder / "images/default" / names[file])
         size = {"width": record["width"], "height": record["height"]}
         images.append({"id": number, "file_name": names[file] if copy else file} | size)
         for (x0, y0, x1, y1), score, index in found[file].rows():

@@ -1,7 +1,6 @@
 """Choosing the run's detector among the candidates that were scored."""
 
 import logging
-import shutil
 
 from detectron2.utils import comm
 
@@ -9,7 +8,7 @@ from class_dist.engine.checkpoints import write_checkpoint
 from class_dist.engine.hooks.base import Hook
 from class_dist.engine.run_folder import SELECTED
 from class_dist.experiments.records import RunRecord
-from class_dist.files import atomic_write
+from class_dist.files import copy_file
 from class_dist.selection.verdict import symptoms, verdict
 
 logger = logging.getLogger(__name__)
@@ -46,5 +45,4 @@ class Selection(Hook):
         write_checkpoint(trainer.folder.path / SELECTED, {key: state[key] for key in _KEPT})
         inference = trainer.folder.path / "inference"
         for file in inference.glob("latest/*_teacher.*") if trainer.done > trainer.burn_in else ():
-            with atomic_write(inference / "selected" / file.name) as new, file.open("rb") as old:
-                shutil.copyfileobj(old, new)
+            copy_file(file, inference / "selected" / file.name)
