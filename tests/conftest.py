@@ -46,12 +46,21 @@ def finished_run(scenes, tmp_path_factory):
     return folder
 
 
+def real_data(name):
+    folder = Path(os.environ.get("DETECTRON2_DATASETS", "datasets")) / name
+    if not folder.is_dir():
+        pytest.skip(f"{name} is not under $DETECTRON2_DATASETS")
+    return folder
+
+
 @pytest.fixture
 def bdd():
-    folder = Path(os.environ.get("DETECTRON2_DATASETS", "datasets")) / "bdd-day-night"
-    if not folder.is_dir():
-        pytest.skip("bdd-day-night is not under $DETECTRON2_DATASETS")
-    return folder
+    return real_data("bdd-day-night")
+
+
+@pytest.fixture
+def pedestrians():
+    return real_data("pedestrians")
 
 
 @pytest.fixture

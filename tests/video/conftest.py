@@ -1,17 +1,6 @@
-import os
-from pathlib import Path
-
 import pytest
 
 from layouts import coco_content, picture, put
-
-
-@pytest.fixture
-def pedestrians():
-    folder = Path(os.environ.get("DETECTRON2_DATASETS", "datasets")) / "pedestrians"
-    if not folder.is_dir():
-        pytest.skip("pedestrians is not under $DETECTRON2_DATASETS")
-    return folder
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from class_dist.data.clips import Clip
 from class_dist.data.loading import load_clips
 from class_dist.errors import UserError
 from class_dist.files import atomic_write, write_text
+from class_dist.report.tables import spreadsheet_text
 from class_dist.video.counting import Line, Tally
 from class_dist.video.drawing import drawing
 from class_dist.video.linking import link
@@ -117,6 +118,5 @@ def _counts_csv(results: dict[str, Any], line: Line) -> str:
 
 
 def _as_text(name: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    name = name.encode(errors="backslashreplace").decode()
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+    """A file's name need not be valid UTF-8."""
+    return spreadsheet_text(name.encode(errors="backslashreplace").decode())
