@@ -1,6 +1,7 @@
 """Run by torchrun: trains with no pseudo-labels in process 1, and saves what each process holds."""
 
 import sys
+from pathlib import Path
 
 import torch
 from detectron2.utils import comm
@@ -9,8 +10,15 @@ from class_dist import ClassDistTrainer, load_config
 from class_dist.engine.launch import launch
 from class_dist.modeling.roi_heads import PseudoLabelHeads
 
+JOINED = set()
+
+
+def threads():
+    return set(Path("/proc/self/task").glob("*"))
+
 
 def main():
+    JOINED.update(threads())
     apply, counts = PseudoLabelHeads.apply_thresholds, []
 
     def starved(*arguments):
@@ -27,4 +35,7 @@ def main():
 
 
 if __name__ == "__main__":
+    before = threads()
     launch(main, cuda=False)
+    # A thread of the process group that outlives the run can abort Python as it shuts down.
+    assert not (JOINED - before) & threads()

@@ -1,5 +1,6 @@
 """Starting one process per device, on GPUs or on CPUs. Detectron2's `launch` needs CUDA."""
 
+import gc
 import os
 import signal
 import socket
@@ -10,6 +11,7 @@ from datetime import timedelta
 import torch
 import torch.distributed as dist
 import torch.multiprocessing as mp
+from detectron2.utils import comm
 
 from class_dist.errors import UserError
 
@@ -76,6 +78,17 @@ def _join(main: Callable[[], int], cuda: bool, local: int, rank: int, world: int
     backend = "nccl" if cuda else "gloo"
     dist.init_process_group(backend, url, timeout=_TIMEOUT, world_size=world, rank=rank)
     status = main()
-    if status == 0:
-        dist.destroy_process_group()
+    # After a failure, NCCL would wait here for processes that are themselves waiting.
+    if status == 0 or not cuda:
+        _leave()
     return status
+
+
+def _leave() -> None:
+    """End the group's threads. One that frees a tensor while Python shuts down aborts the process.
+
+    They end with the last reference to the group: the trainer holds one, and Detectron2 another.
+    """
+    gc.collect()
+    dist.destroy_process_group()
+    comm._get_global_gloo_group.cache_clear()
