@@ -1,7 +1,9 @@
-# Ours: a labeller on frozen DINOv2 labels the target, at thresholds from our ratio estimator.
-_BASE_: class_dist.yaml
+# Ours: the recipe of `adapt`, on the data and the detector of class_dist.yaml.
+_BASE_: ../base_best.yaml
+DATASETS:
+  TRAIN_LABEL: [bdd-day-night/day_train.json]
+  TRAIN_UNLABEL: [bdd-day-night/night_train.json]
+  TEST: [bdd-day-night/night_test.json]
 CLASS_DIST:
-  TARGET_LABELS: labeller
-  ESTIMATOR: counted
-  TAU: 0.7
+  CLASSES: [car, person, truck, bus]
 OUTPUT_DIR: output/bdd_day_to_night/best

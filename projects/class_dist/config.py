@@ -104,15 +104,16 @@ def add_class_dist_config(cfg: CfgNode) -> None:
     # With TARGET_LABELS "labeller", a detector on frozen DINOv2 features learns the source, and
     # labels the target once, at the thresholds that the ratio and the count give.
     own.LABELLER = CfgNode()
-    own.LABELLER.ITERATIONS = 1500
-    own.LABELLER.ZOOM = 1.15  # DINOv2 sees the test view at this scale.
+    own.LABELLER.ITERATIONS = 1000
+    own.LABELLER.IMAGES = 500  # Of the source: those richest in objects, and most in rare ones.
+    own.LABELLER.ZOOM = 1.5  # DINOv2 sees the test view at this scale.
     own.LABELLER.DOUBT = 0.3  # From this score to its threshold, a detection is not background.
     own.LABELLER.FOLDER = ""  # Where it is trained, or already has been. By default, labeller/.
 
     own.PSEUDO_BOX_LOSSES = True  # Whether pseudo-labels teach box regression.
     # In "train" mode the teacher labels with batch statistics and training's number of proposals.
     own.TEACHER_MODE = "eval"
-    own.RESTART_OPTIMIZER = True  # With its warm-up, when burn-in ends.
+    own.RESTART_OPTIMIZER = True  # With its warm-up and any cosine, when burn-in ends.
 
     # The source's views: "one", which is weak in burn-in and strong after it, or throughout "both"
     # a weak one and a strong one with erasing.
@@ -125,7 +126,7 @@ def add_class_dist_config(cfg: CfgNode) -> None:
     # .safetensors file, or "" for a random start. Detectron2's backbones use MODEL.WEIGHTS.
     own.BACKBONE_WEIGHTS = "imagenet"
     own.BURN_IN_WEIGHTS = ""  # Another run's model_burn_in.pth, to start where its burn-in ended.
-    own.OPTIMIZER = "sgd"  # Or "adamw".
+    own.OPTIMIZER = "sgd"  # Or "adamw" or "muon".
     # The most images that one process puts through the network at once; gradients accumulate
     # over the rest of its batch. 0 for the whole batch, or on a CPU without batch norm one image.
     own.IMS_PER_PASS = 0

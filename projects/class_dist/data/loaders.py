@@ -13,11 +13,12 @@ from typing import Any
 import numpy as np
 import torch
 from detectron2.data import DatasetFromList
+from detectron2.data.samplers import RepeatFactorTrainingSampler
 from detectron2.utils import comm
 from detectron2.utils.logger import log_first_n
 from torch.utils import data
 
-from class_dist.data.dataset import Record
+from class_dist.data.dataset import Record, objects
 from class_dist.data.images import UnreadableImage
 from class_dist.errors import UserError
 from class_dist.seeds import derive_seed
@@ -43,17 +44,20 @@ class _Viewed(data.Dataset[Record | None]):
 
 
 class _Stream(_Viewed):
-    """Position p of an endless sequence of shuffled epochs."""
+    """Position p of an endless sequence of shuffled epochs. Each has a record `repeats` times."""
 
-    def __init__(self, records: list[Record], view: View, seed: int) -> None:
+    def __init__(self, records: list[Record], view: View, seed: int, repeats: np.ndarray) -> None:
         super().__init__(records, view)
         self.seed, self._epoch, self._order = seed, -1, np.arange(0)
+        self._ends = repeats.cumsum()
 
     def __getitem__(self, position: int) -> Record | None:
-        epoch, offset = divmod(position, len(self.records))
+        length = int(self._ends[-1])
+        epoch, offset = divmod(position, length)
         if epoch != self._epoch:
             shuffler = np.random.default_rng([self.seed, epoch])
-            self._epoch, self._order = epoch, shuffler.permutation(len(self.records))
+            points = shuffler.permutation(length) + shuffler.random()
+            self._epoch, self._order = epoch, self._ends.searchsorted(points, side="right")
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(derive_seed(self.seed, position))
             for skip in range(_MOST_FAILURES_IN_A_ROW):
@@ -82,13 +86,30 @@ def _batches(samples: _Viewed, indices: Iterable[Any], workers: int) -> Iterator
     )
 
 
+def _repeats(records: list[Record], threshold: float) -> np.ndarray:
+    """LVIS's repeat factors: √(threshold / the share of images that hold its rarest class)."""
+    if not threshold:
+        return np.ones(len(records))
+    held = [{"annotations": objects(record)} for record in records]
+    factors = RepeatFactorTrainingSampler.repeat_factors_from_category_frequency(held, threshold)
+    return factors.double().numpy()
+
+
 def training_batches(
-    records: list[Record], view: View, *, batch_size: int, steps: range, seed: int, workers: int
+    records: list[Record],
+    view: View,
+    *,
+    batch_size: int,
+    steps: range,
+    seed: int,
+    workers: int,
+    repeat_threshold: float = 0.0,
 ) -> Iterator[list[Record]]:
     """This process's share of the batch of `batch_size` images at each of `steps`."""
     rank, processes = comm.get_rank(), comm.get_world_size()
     positions = (range(s * batch_size + rank, (s + 1) * batch_size, processes) for s in steps)
-    for batch in _batches(_Stream(records, view, seed), positions, workers):
+    stream = _Stream(records, view, seed, _repeats(records, repeat_threshold))
+    for batch in _batches(stream, positions, workers):
         if None in batch:
             raise UserError(
                 f"{_MOST_FAILURES_IN_A_ROW} images in a row cannot be read; the log names them. "

@@ -30,6 +30,7 @@ class Feed:
         if self._batches is None or iteration != self._next or iteration == burn_in:
             views = Views.from_config(cfg)
             view: View = views.weak if iteration < burn_in else views.strong
+            repeated = cfg.DATALOADER.SAMPLER_TRAIN == "RepeatFactorTrainingSampler"
             both = self._side == "source" and cfg.CLASS_DIST.SOURCE_VIEWS == "both"
             self._batches = training_batches(
                 self._dataset.records,
@@ -38,6 +39,7 @@ class Feed:
                 steps=range(iteration, cfg.SOLVER.MAX_ITER),
                 seed=derive_seed(cfg.SEED, self._side),
                 workers=cfg.DATALOADER.NUM_WORKERS,
+                repeat_threshold=cfg.DATALOADER.REPEAT_THRESHOLD * repeated,
             )
         self._next = iteration + 1
         return next(self._batches)

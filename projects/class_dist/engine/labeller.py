@@ -1,15 +1,17 @@
 """The labeller: a detector on frozen DINOv2 features that learns the source. It is a run itself."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from detectron2.config import CfgNode
 
+from class_dist.data.dataset import Dataset
 from class_dist.nested import flatten
 from class_dist.settings import CONFIGS, load_config, merge
 
 _INHERITED = (
-    *("SEED", "MODEL.DEVICE", "DATALOADER.", "DATASETS.TRAIN_LABEL"),
+    *("SEED", "MODEL.DEVICE", "DATALOADER.NUM_WORKERS", "DATASETS.TRAIN_LABEL"),
     *("INPUT.MIN_SIZE_TEST", "INPUT.MAX_SIZE_TEST", "TEST.DETECTIONS_PER_IMAGE"),
     *(
         f"CLASS_DIST.{key}"
@@ -20,6 +22,7 @@ _INHERITED = (
             "IMS_PER_PASS",
             "DINO_WEIGHTS",
             "LABELLER.ZOOM",
+            "LABELLER.IMAGES",
         )
     ),
 )
@@ -43,3 +46,17 @@ def labeller_config(cfg: CfgNode) -> CfgNode:
     own.SOLVER.IMS_PER_BATCH = cfg.SOLVER.IMG_PER_BATCH_LABEL
     own.OUTPUT_DIR = cfg.CLASS_DIST.LABELLER.FOLDER or str(Path(cfg.OUTPUT_DIR) / "labeller")
     return own
+
+
+def richest(source: Dataset, most: int) -> Dataset:
+    """At `most` so many images, which the classes take turns to choose, richest first.
+
+    Encoding an image costs far more than learning from it again.
+    """
+    counts = source.counts()
+    order = np.argsort(-(counts / counts.sum(axis=0).clip(1)).sum(axis=1), kind="stable")
+    # An image's turn is its best place among the images of any class that it holds.
+    held = counts[order] > 0
+    turns = np.where(held, held.cumsum(axis=0), len(order) + 1).min(axis=1)
+    chosen = order[np.argsort(turns, kind="stable")[:most]]
+    return replace(source, records=[source.records[index] for index in sorted(chosen)])

@@ -297,8 +297,8 @@ class ClassDistTrainer(TrainerBase):
     def run_step(self) -> None:
         cfg, student, teacher = self.cfg, self._student, self.teacher
         torch.manual_seed(derive_seed(cfg.SEED, "step", self.iter, comm.get_rank()))
-        restarted = teacher and cfg.CLASS_DIST.RESTART_OPTIMIZER
-        factor = solver.rate_factor(cfg.SOLVER, self.iter, self.burn_in if restarted else 0)
+        restart = self.burn_in if cfg.CLASS_DIST.RESTART_OPTIMIZER else 0
+        factor = solver.rate_factor(cfg.SOLVER, self.iter, restart)
         labelled = self._target is not None and self._target.labelled
         has_labels = self.thresholds.active if self.thresholds else labelled
         target = self._target if teacher and has_labels else None

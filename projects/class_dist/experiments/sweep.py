@@ -150,7 +150,9 @@ def _job(trial: Trial, folder: Path, overrides: Sequence[Any]) -> Job:
 def _burn_in(cfg: CfgNode, folder: Path) -> Job | None:
     """The burn-in of `cfg` as a run of its own, named by all that it depends on."""
     length = cfg.SEMISUPNET.BURN_UP_STEP
-    whole = cfg.SOLVER.LR_SCHEDULER_NAME == "WarmupCosineLR"  # Its rate follows the run's length.
+    # One cosine over both phases makes the burn-in's rate follow the run's length.
+    cosine = cfg.SOLVER.LR_SCHEDULER_NAME == "WarmupCosineLR"
+    whole = cosine and not cfg.CLASS_DIST.RESTART_OPTIMIZER
     if whole or cfg.CLASS_DIST.BURN_IN_WEIGHTS or not 0 < length < cfg.SOLVER.MAX_ITER:
         return None
     cfg, defaults = cfg.clone(), flatten(load_config())

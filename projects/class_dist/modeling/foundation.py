@@ -1,6 +1,7 @@
 """A backbone on frozen DINOv2 features, which change far less between domains than learnt ones."""
 
 import hashlib
+import math
 
 import torch
 from detectron2.config import CfgNode
@@ -13,6 +14,9 @@ from class_dist.pretrained import load_pretrained
 from class_dist.ratios.dinov2 import Dinov2
 
 _PATCH = 14
+_DEPTHS = (0.5, 0.75, 1)  # Earlier blocks know where an object ends, and the last what it is.
+_TILE = 24  # The most patches along a tile's side. Attention within tiles keeps the cost linear.
+_STEP = 0.1  # Features are held in 8 bits. Their values have variance 1.
 _CACHE_BYTES = 3 * 2**30
 
 
@@ -29,9 +33,9 @@ class FrozenDinov2(Backbone):
         self._state, self._zoom, self._channels = load_pretrained(weights), zoom, channels
         self._network: Dinov2 | None = None
         self._seen: dict[bytes, torch.Tensor] = {}
-        width = self._state["embeddings.cls_token"].shape[-1]
+        width = self._state["embeddings.cls_token"].shape[-1] * len(_DEPTHS)
         self.spread = nn.Sequential(
-            nn.Conv2d(width, 4 * channels, 1), nn.PixelShuffle(2), nn.ReLU()
+            nn.Dropout(0.1), nn.Conv2d(width, 4 * channels, 1), nn.PixelShuffle(2), nn.ReLU()
         )
         self.fine = nn.Conv2d(channels, channels, 3, padding=1)
         self.coarse = nn.Sequential(nn.ReLU(), nn.Conv2d(channels, channels, 3, 2, padding=1))
@@ -43,7 +47,7 @@ class FrozenDinov2(Backbone):
         with torch.no_grad(), torch.autocast(x.device.type, enabled=False):
             frozen = torch.stack([self._features(image) for image in x]).permute(0, 3, 1, 2)
         size = [side // 8 for side in x.shape[2:]]
-        fine = self.fine(F.interpolate(self.spread(frozen.float()), size, mode="bilinear"))
+        fine = self.fine(F.interpolate(self.spread(frozen * _STEP), size, mode="bilinear"))
         return {"p3": fine, "p4": self.coarse(fine)}
 
     def _features(self, image: torch.Tensor) -> torch.Tensor:
@@ -58,9 +62,21 @@ class FrozenDinov2(Backbone):
     def _encode(self, image: torch.Tensor) -> torch.Tensor:
         """(rows, columns, width)"""
         self._network = self._network or Dinov2(self._state, image.device)
-        grid = [max(1, round(side * self._zoom / _PATCH)) for side in image.shape[1:]]
-        pixels = F.interpolate(image[None], [_PATCH * cells for cells in grid], mode="bilinear")
-        return self._network.patches(pixels[0]).unflatten(0, grid).half()
+        (down, rows), (across, columns) = (tiling(side * self._zoom) for side in image.shape[1:])
+        size = [down * rows * _PATCH, across * columns * _PATCH]
+        pixels = F.interpolate(image[None], size, mode="bicubic", antialias=True)
+        bands = []
+        for band in pixels.chunk(down, dim=2):
+            tiles = self._network.layers(torch.cat(band.chunk(across, dim=3)), _DEPTHS)
+            bands.append(torch.cat(tiles.unflatten(1, (rows, columns)).unbind(), dim=1))
+        return (torch.cat(bands) / _STEP).round().clamp(-127, 127).char()
+
+
+def tiling(pixels: float) -> tuple[int, int]:
+    """Along a side of this length: the number of tiles, and of patches in each."""
+    patches = max(1, round(pixels / _PATCH))
+    tiles = math.ceil(patches / _TILE)
+    return tiles, round(patches / tiles)
 
 
 @BACKBONE_REGISTRY.register()

@@ -1,6 +1,6 @@
 """DINOv2 (Oquab et al., 2023), from the weights as Hugging Face's Transformers names them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import torch
 import torch.nn.functional as F
@@ -52,10 +52,18 @@ class Dinov2:
 
     def patches(self, pixels: torch.Tensor) -> torch.Tensor:
         """One image's (patches, width), row by row, with mean 0 and variance 1 in each patch."""
+        return self.layers(pixels[None], depths=[1])[0]
+
+    def layers(self, pixels: torch.Tensor, depths: Sequence[float]) -> torch.Tensor:
+        """(images, patches, depths × width): the patches after each share of the blocks."""
         weight, bias = self._projection
-        patches = F.conv2d(pixels[None].to(weight.device), weight, bias, stride=weight.shape[-1])
+        patches = F.conv2d(pixels.to(weight.device), weight, bias, stride=weight.shape[-1])
         patches += F.interpolate(self._positions, patches.shape[2:], mode="bicubic")
-        tokens = torch.cat([self._first_token, patches.flatten(2).mT], dim=1)
-        for block in self._blocks:
+        first = self._first_token.expand(len(pixels), -1, -1)
+        tokens = torch.cat([first, patches.flatten(2).mT], dim=1)
+        wanted, found = [round(depth * len(self._blocks)) for depth in depths], {}
+        for number, block in enumerate(self._blocks, 1):
             tokens = block(tokens)
-        return F.layer_norm(tokens[0, 1:], tokens.shape[2:], eps=_EPSILON)
+            if number in wanted:
+                found[number] = F.layer_norm(tokens[:, 1:], tokens.shape[2:], eps=_EPSILON)
+        return torch.cat([found[number] for number in wanted], dim=2)

@@ -6,14 +6,10 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 
-from class_dist.hardware import has_bfloat16
+from class_dist.hardware import fastest_dtype
 
 Affine = tuple[torch.Tensor, torch.Tensor]  # A weight and a bias.
 _HEAD_WIDTH = 64
-
-
-def fastest_dtype(device: torch.device) -> torch.dtype:
-    return torch.bfloat16 if has_bfloat16(device) else torch.float32
 
 
 def _linear(x: torch.Tensor, weight: torch.Tensor, bias: torch.Tensor) -> torch.Tensor:

@@ -10,7 +10,7 @@ from detectron2.utils import comm
 
 from class_dist.data.dataset import Record
 from class_dist.engine.hooks.thresholds import ThresholdUpdates
-from class_dist.engine.labeller import labeller_config
+from class_dist.engine.labeller import labeller_config, richest
 from class_dist.engine.run_data import RunData
 from class_dist.engine.scoring import detect_quickly, test_view_batches
 from class_dist.evaluation.average_precision import Detections
@@ -64,9 +64,8 @@ class Labelling(ThresholdUpdates):
     def _detections(self, cfg: CfgNode, records: list[Record]) -> dict[str, Detections]:
         trainer = self.trainer
         logger.info("The labeller is a run of its own, in %s.", cfg.OUTPUT_DIR)
-        labeller = trainer.__class__(
-            cfg, RunData(trainer.data.source, None, {}, trainer.data.added)
-        )
+        source = richest(trainer.data.source, cfg.CLASS_DIST.LABELLER.IMAGES)
+        labeller = trainer.__class__(cfg, RunData(source, None, {}, trainer.data.added))
         labeller.resume_or_load(resume=True)
         labeller.train()
         store = Path(cfg.OUTPUT_DIR) / f"detections_{labeller.done}.json"
