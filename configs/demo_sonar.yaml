@@ -1,5 +1,5 @@
 # What `class-dist demo --sonar` trains on its generated clips.
-_BASE_: demo.yaml
+_BASE_: base_small.yaml
 MODEL:
   ANCHOR_GENERATOR:
     SIZES: [[16], [24]]

@@ -10,7 +10,7 @@ from class_dist.engine.checkpoints import read_checkpoint
 from class_dist.settings import CONFIGS, load_config
 
 ROOT = Path(__file__).parents[1]
-CONFIG = CONFIGS / "demo.yaml"
+CONFIG = CONFIGS / "base_small.yaml"
 
 
 def settings(scenes, output, changes=None):

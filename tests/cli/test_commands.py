@@ -15,7 +15,7 @@ from class_dist.cli import train_net
 from class_dist.data.dataset import Dataset
 from runs import CONFIG, ROOT, settings
 
-SHORT = ["SOLVER.MAX_ITER", "3", "CLASS_DIST.THRESHOLD_IMAGES", "2", "MODEL.DEVICE", "cpu"]
+SHORT = ["SOLVER.MAX_ITER", "3", "CLASS_DIST.LABELLER.ZOOM", "0.5", "MODEL.DEVICE", "cpu"]
 
 
 def test_inspect(cli, tmp_path):

@@ -91,6 +91,19 @@ def test_an_epoch_has_every_image_once_and_any_step_can_be_the_first():
     assert stream(records, view, range(4, 6), workers=1) == batches[4:]
 
 
+def test_images_of_a_rare_class_come_more_often():
+    def holding(*boxes):
+        return {"annotations": [{"category_id": c, "iscrowd": crowd} for c, crowd in boxes]}
+
+    kinds = [[(0, 0), (1, 0)], [(0, 0), (1, 1)], *[[(0, 0)]] * 4]
+    records = [holding(*boxes) | {"id": i} for i, boxes in enumerate(kinds)]
+    batches = training_batches(
+        records, dict, batch_size=8, steps=range(500), seed=0, workers=0, repeat_threshold=1
+    )
+    seen = np.bincount([record["id"] for batch in batches for record in batch])
+    assert seen / seen[1:].mean() == pytest.approx([6**0.5, 1, 1, 1, 1, 1], rel=0.05)
+
+
 def test_an_image_that_goes_bad_is_named_and_replaced(record, caplog):
     gone = record | {"file_name": "gone.png"}
     assert [len(batch) for batch in stream([record, gone], views().weak, range(2))] == [2, 2]

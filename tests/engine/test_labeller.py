@@ -2,14 +2,24 @@ import json
 
 import numpy as np
 import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from class_dist import Detector, UserError, export, train
+from class_dist.data.dataset import Dataset
+from class_dist.engine.labeller import richest
 from class_dist.evaluation.average_precision import Detections
+from class_dist.modeling.foundation import FrozenDinov2
 from class_dist.pseudo_labels.certain import annotations
+from class_dist.ratios.embedding import DINO_WEIGHTS
 from runs import metrics, same_weights, tiny, weights
 
 LABELLER = {"CLASS_DIST.TARGET_LABELS": "labeller", "CLASS_DIST.LABELLER.ITERATIONS": 2}
 LABELLER |= {"DATASETS.TEST": (), "CLASS_DIST.LABELLER.ZOOM": 0.5}
+LABELLER |= {"CLASS_DIST.LABELLER.IMAGES": 5, "CLASS_DIST.OPTIMIZER": "muon"}
+LABELLER |= {"DATALOADER.SAMPLER_TRAIN": "RepeatFactorTrainingSampler"}
+LABELLER |= {"DATALOADER.REPEAT_THRESHOLD": 1, "SOLVER.LR_SCHEDULER_NAME": "WarmupCosineLR"}
 
 
 def test_one_object_gets_one_label_and_a_doubt_is_ignored():
@@ -22,6 +32,27 @@ def test_one_object_gets_one_label_and_a_doubt_is_ignored():
         (there, 1, 0),
         (far, 0, 1),
     ]
+
+
+@given(st.lists(st.lists(st.integers(0, 3), max_size=6), min_size=1), st.integers(1, 4))
+def test_every_class_has_its_share_of_the_labellers_images(images, share):
+    records = [{"annotations": [{"category_id": c, "iscrowd": 0} for c in i]} for i in images]
+    source = Dataset("source", "catalog", list("abcd"), records, labelled=True)
+    chosen = richest(source, 4 * share)
+    held, offered = ((each.counts() > 0).sum(axis=0) for each in (chosen, source))
+    assert len(chosen.records) == min(len(images), 4 * share)
+    assert (held >= offered.clip(max=share)).all()
+
+
+def test_each_tiles_features_lie_where_its_pixels_do():
+    backbone, image = FrozenDinov2(DINO_WEIGHTS, 16, zoom=1), torch.zeros(3, 364, 364)
+    plain = backbone._encode(image)
+    image[:, 28:56, 280:308] = 2
+    change = (backbone._encode(image).float() - plain).norm(dim=2)
+    assert plain.shape == (26, 26, 3 * 384)
+    assert not change[13:].any() and not change[:, :13].any()
+    row, column = divmod(int(change.argmax()), 26)
+    assert row in (2, 3) and column in (20, 21)
 
 
 @pytest.fixture(scope="module")

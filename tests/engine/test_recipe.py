@@ -4,7 +4,7 @@ import pytest
 from class_dist import ClassDistTrainer, load_config
 from class_dist.data.dataset import Dataset
 from class_dist.engine.anchors import ENOUGH, share_seen, sizes_at_test_scale
-from class_dist.engine.recipe import CPU, tailor
+from class_dist.engine.recipe import CPU, GPU, tailor
 from class_dist.engine.run_data import RunData
 from class_dist.settings import CONFIGS, resolved
 from runs import tiny
@@ -57,9 +57,30 @@ def test_the_users_settings_stand_and_the_rest_follow_them():
     stated = ["SOLVER.MAX_ITER", 100, "INPUT.MIN_SIZE_TEST", 112]
     cfg = base(*stated)
     tailor(cfg, data((640, 480), (40, 40)), stated[::2])
-    assert (cfg.SOLVER.MAX_ITER, cfg.SEMISUPNET.BURN_UP_STEP) == (100, 60)
+    assert (cfg.SOLVER.MAX_ITER, cfg.SEMISUPNET.BURN_UP_STEP) == (100, 40)
     assert (cfg.INPUT.MIN_SIZE_TEST, cfg.INPUT.MIN_SIZE_TRAIN) == (112, (96, 112, 128))
-    assert cfg.SEMISUPNET.EMA_KEEP_RATE < 0.9
+    assert cfg.SEMISUPNET.EMA_KEEP_RATE <= 0.9
+    assert cfg.CLASS_DIST.LABELLER.ITERATIONS == 51
+
+
+@pytest.mark.parametrize("box, zoom", [(200, 1.5), (12, 1)])
+def test_adapt_has_a_labeller_that_zooms_in_unless_the_view_is_large(box, zoom):
+    cfg = base()
+    tailor(cfg, data((1920, 1080), (box, box)), stated=())
+    own = cfg.CLASS_DIST
+    assert ("labeller", zoom, 400) == (
+        own.TARGET_LABELS,
+        own.LABELLER.ZOOM,
+        own.LABELLER.ITERATIONS,
+    )
+
+
+@pytest.mark.parametrize("scenario", ["bdd_day", "bdd_night", "foggy"])
+def test_the_papers_scenarios_have_the_gpu_recipe(scenario):
+    recipe = load_config(CONFIGS / GPU.config)
+    best = load_config(CONFIGS / f"cityscapes_to_{scenario}/best.yaml")
+    best.CLASS_DIST.DROP = best.CLASS_DIST.RENAME = ()
+    assert (best.CLASS_DIST, best.DATALOADER) == (recipe.CLASS_DIST, recipe.DATALOADER)
 
 
 def test_an_explicit_config_is_reported_and_left_alone(scenes, tmp_path, caplog):

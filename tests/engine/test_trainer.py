@@ -65,6 +65,13 @@ def test_the_warm_up_restarts_after_burn_in():
     assert [rate_factor(solver, *point) for point in at] == [0, 0.5, 1, 0, 0.5, 0.1]
 
 
+def test_a_cosine_restarts_with_the_optimiser():
+    cosine = ["SOLVER.LR_SCHEDULER_NAME", "WarmupCosineLR", "SOLVER.WARMUP_ITERS", 0]
+    solver = load_config("", [*cosine, "SOLVER.MAX_ITER", 300]).SOLVER
+    at = [(0, 100), (50, 100), (100, 100), (200, 100), (150, 0), (150, 999)]
+    assert [rate_factor(solver, *p) for p in at] == pytest.approx([1, 0.5, 1, 0.5, 0.5, 0.5])
+
+
 @pytest.mark.parametrize("labels", ["right", "wrong", "broken"])
 def test_target_labels_never_reach_the_weights(scenes, finished_run, tmp_path, labels):
     coco = json.loads((scenes / "dusk.json").read_text())

@@ -42,6 +42,16 @@ def test_seeds_differences_and_intervals(tmp_path):
     assert compare([tmp_path], baseline="upper")["rows"][0]["difference"] == pytest.approx(-30)
 
 
+def test_the_score_is_plotted_against_time(tmp_path):
+    for seed, (found, seconds) in enumerate([(48, 50), (52, 70)]):
+        metrics = run(tmp_path / f"ours/seed_{seed}", found, seed) / "metrics.json"
+        early = {"iteration": 4, "bbox_student/AP50": 20 + 2 * seed, "train_seconds": seconds}
+        metrics.write_text(f"{json.dumps(early)}\n{metrics.read_text()}")
+    (row,) = compare([tmp_path], output=[tmp_path / "page.html"])["rows"]
+    assert row["curve"] == [(60, 21), (120, 50)]
+    assert "against its training time" in (tmp_path / "page.html").read_text()
+
+
 def test_runs_that_cannot_be_compared_are_flagged(tmp_path):
     runs = [
         run(tmp_path / "a", 40),

@@ -8,9 +8,10 @@ from typing import Any
 from class_dist.adaptation import adapt, unused_folder
 from class_dist.demo.scenes import write_scenes
 from class_dist.engine.run_folder import RunFolder
-from class_dist.settings import CONFIGS
 
 logger = logging.getLogger(__name__)
+
+_ITERATIONS = 600
 
 
 def run_demo(
@@ -30,6 +31,5 @@ def run_demo(
         write_scenes(scenes / "dusk", 200, seed=2, dusk=True, labelled=False),
         test=write_scenes(scenes / "dusk_test", 100, seed=3, dusk=True),
         output=output,
-        config_file=CONFIGS / "demo.yaml",
-        overrides=overrides,
+        overrides=["SOLVER.MAX_ITER", _ITERATIONS, *overrides],
     )

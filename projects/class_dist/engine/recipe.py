@@ -24,8 +24,10 @@ class Recipe:
     epochs: tuple[float, float]  # Over the source in burn-in, and over the target after it.
 
 
-CPU = Recipe("base_resnet18.yaml", 8, 150_000, 1_000_000, (600, 2500), (400, 1200), (5, 2))
-GPU = Recipe("base_vgg16.yaml", 16, 900_000, 2_100_000, (1000, 4000), (4000, 42000), (20, 20))
+CPU = Recipe("base_best.yaml", 8, 150_000, 1_000_000, (400, 1200), (600, 2000), (1.6, 2.4))
+GPU = Recipe("base_best_vgg16.yaml", 16, 900_000, 2_100_000, (1000, 4000), (4000, 42000), (20, 20))
+_LABELLER_PIXELS = 600_000  # What DINOv2 may be zoomed up to.
+_LABELLER_EPOCHS, _LABELLER_FEWEST = 4, 400
 
 
 def recipe_for(device: str) -> Recipe:
@@ -60,6 +62,7 @@ def tailor(cfg: CfgNode, data: RunData, stated: Collection[str]) -> None:
     period = min(cfg.CLASS_DIST.THRESHOLD_PERIOD, max(sixth, 50))
     keep_rate = min(cfg.SEMISUPNET.EMA_KEEP_RATE, round(1 - 1 / sixth, 4))
     choose({"SEMISUPNET.EMA_KEEP_RATE": keep_rate, "CLASS_DIST.THRESHOLD_PERIOD": period})
+    choose(_labeller(cfg, data))
     if recipe is GPU:
         gigabytes = torch.cuda.get_device_properties(cfg.MODEL.DEVICE).total_memory / 2**30
         choose({"CLASS_DIST.IMS_PER_PASS": max(1, int(gigabytes // 8))})
@@ -102,12 +105,26 @@ def _lengths(recipe: Recipe, cfg: CfgNode, data: RunData) -> tuple[int, int]:
     )
 
 
+def _labeller(cfg: CfgNode, data: RunData) -> dict[str, object]:
+    """The base's, or less where the source is small, the run short or the images large."""
+    own = cfg.CLASS_DIST.LABELLER
+    seen = _LABELLER_EPOCHS * min(own.IMAGES, len(data.source.records))
+    enough = max(_LABELLER_FEWEST, seen // cfg.SOLVER.IMG_PER_BATCH_LABEL)
+    pixels = cfg.INPUT.MIN_SIZE_TEST**2 * np.median(_aspects(data.source.image_sizes()))
+    zoom = max(1.0, round(math.sqrt(_LABELLER_PIXELS / max(pixels, 1)), 2))
+    return {
+        "CLASS_DIST.LABELLER.ITERATIONS": min(own.ITERATIONS, enough, cfg.SOLVER.MAX_ITER // 2 + 1),
+        "CLASS_DIST.LABELLER.ZOOM": min(own.ZOOM, zoom),
+    }
+
+
 def describe(cfg: CfgNode) -> str:
-    burn_in = cfg.SEMISUPNET.BURN_UP_STEP
+    own, burn_in = cfg.CLASS_DIST, cfg.SEMISUPNET.BURN_UP_STEP
+    labeller = f"a labeller of {own.LABELLER.ITERATIONS}; " * (own.TARGET_LABELS == "labeller")
     return (
         f"Recipe: {cfg.MODEL.BACKBONE.NAME} on {cfg.MODEL.DEVICE}; images with a short side "
         f"of {cfg.INPUT.MIN_SIZE_TEST}; anchors {cfg.MODEL.ANCHOR_GENERATOR.SIZES}; batches of "
         f"{cfg.SOLVER.IMG_PER_BATCH_LABEL} + {cfg.SOLVER.IMG_PER_BATCH_UNLABEL}; {burn_in} "
         f"iterations of burn-in and {max(0, cfg.SOLVER.MAX_ITER - burn_in)} of self-training; "
-        f"τ {cfg.CLASS_DIST.TAU}. config.yaml has every setting."
+        f"{labeller}τ {own.TAU}. config.yaml has every setting."
     )

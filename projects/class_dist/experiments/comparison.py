@@ -150,12 +150,27 @@ def _row(name: str, group: Group) -> dict[str, Any]:
             "interval": None,
             "recovered": None,
             "seconds": float(np.mean(seconds)) if seconds else None,
+            "curve": _curve(group),
             "iterations": [run.chosen[0] for run in group],
             "chosen_by": group[0].chosen[1],
             "by_rule": _by_rule(group),
             "mark": group[0].mark,
         }
     )
+
+
+def _curve(group: Group) -> list[tuple[float, float]]:
+    """The mean seconds of training and mAP50, wherever every seed has both."""
+    points = [
+        {
+            done: (seconds, run.scores(done)["AP50"])
+            for done, seconds in run.series("train_seconds").items()
+            if "AP50" in run.scores(done)
+        }
+        for run in group
+    ]
+    shared = [done for done in points[0] if all(done in each for each in points)]
+    return [tuple(np.mean([each[done] for each in points], axis=0).tolist()) for done in shared]
 
 
 def _by_rule(group: Group) -> dict[str, float]:

@@ -154,6 +154,7 @@ def as_html(result: Result) -> str:
         rules=rule_cells(result),
         notes=notes(result),
         plot=pages.embedded(plots.differences(result["rows"], result["baseline"])),
+        times=pages.embedded(plots.against_time(result["rows"])),
     )
 
 

@@ -81,6 +81,15 @@ def bars(title: str, groups: Mapping[str, Mapping[str, float]], digits: int = 3)
     return figure
 
 
+def against_time(rows: Sequence[Mapping[str, Any]]) -> Figure | None:
+    curves = {_marked(row): {s / 60: score for s, score in row["curve"]} for row in rows}
+    return lines("mAP50", curves, x="minutes of training")
+
+
+def _marked(row: Mapping[str, Any]) -> str:
+    return row["name"] + f" ({row['mark']})" * bool(row["mark"])
+
+
 def differences(rows: Sequence[Mapping[str, Any]], baseline: str) -> Figure | None:
     rows = [row for row in rows if row["difference"] is not None]
     if not rows:
@@ -92,7 +101,6 @@ def differences(rows: Sequence[Mapping[str, Any]], baseline: str) -> Figure | No
         axes.plot(row["interval"] or [], [place] * len(row["interval"] or []), "-", color=colour)
         axes.plot(row["difference"], place, "o", color=colour)
     axes.axvline(0, color="black", linewidth=0.8)
-    names = [row["name"] + f" ({row['mark']})" * bool(row["mark"]) for row in rows]
-    axes.set_yticks(range(len(rows)), [literal(name) for name in names])
+    axes.set_yticks(range(len(rows)), [literal(_marked(row)) for row in rows])
     axes.set_ylim(len(rows) - 0.5, -0.5)
     return figure

@@ -1,4 +1,4 @@
-# What `class-dist demo` trains on its generated scenes.
+# A small detector and a short Mean Teacher run, for generated images.
 _BASE_: base_resnet18.yaml
 MODEL:
   ANCHOR_GENERATOR:
