@@ -56,7 +56,7 @@ class _Stream(_Viewed):
         epoch, offset = divmod(position, length)
         if epoch != self._epoch:
             shuffler = np.random.default_rng([self.seed, epoch])
-            points = shuffler.permutation(length) + shuffler.random()
+            points = (shuffler.permutation(length) + shuffler.random()) * (self._ends[-1] / length)
             self._epoch, self._order = epoch, self._ends.searchsorted(points, side="right")
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(derive_seed(self.seed, position))
