@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 from class_dist import ClassDistTrainer, load_config
 from class_dist.data.dataset import Dataset
+from class_dist.data.views import Views
 from class_dist.engine.anchors import ENOUGH, share_seen, sizes_at_test_scale
 from class_dist.engine.recipe import CPU, GPU, tailor
 from class_dist.engine.run_data import RunData
@@ -51,6 +53,15 @@ def test_large_boxes_on_large_images_stay_within_the_budget():
     cfg = base()
     tailor(cfg, data((4000, 3000), (2000, 2000)), stated=())
     assert pytest.approx(CPU.pixels, rel=0.1) == cfg.INPUT.MIN_SIZE_TEST * cfg.INPUT.MAX_SIZE_TEST
+
+
+def test_a_target_of_another_shape_is_trained_at_the_scale_that_it_is_tested_at(tmp_path):
+    cfg, wide, square = base(), data((900, 300), (60, 60)), data((600, 600), (60, 60))
+    tailor(cfg, RunData(wide.source, square.source, {}), stated=())
+    Image.new("RGB", (600, 600)).save(tmp_path / "a.png")
+    record = square.source.records[0] | {"file_name": str(tmp_path / "a.png")}
+    sides = [Views.from_config(cfg).strong(record)["image"].shape[1] for _ in range(9)]
+    assert sides == pytest.approx([cfg.INPUT.MIN_SIZE_TEST] * 9, rel=0.15)
 
 
 def test_the_users_settings_stand_and_the_rest_follow_them():

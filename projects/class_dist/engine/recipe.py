@@ -85,13 +85,14 @@ def _aspects(image_sizes: np.ndarray) -> np.ndarray:
 
 def _view_sizes(short_side: int, data: RunData) -> dict[str, object]:
     aspects = [np.median(_aspects(d.image_sizes())) for d in (data.source, data.target) if d]
-    long_side, widest = short_side * aspects[0], short_side * max(aspects)
+    widest = short_side * max(aspects)
     return {
         "INPUT.MIN_SIZE_TEST": short_side,
         "INPUT.MAX_SIZE_TEST": math.ceil(widest),
         "INPUT.MIN_SIZE_TRAIN": [round(short_side * scale) for scale in (6 / 7, 1, 8 / 7)],
         "INPUT.MAX_SIZE_TRAIN": math.ceil(widest * 1.15),
-        "CLASS_DIST.STRONG_LONG_SIDE": [round(long_side * 0.8), round(long_side * 1.15)],
+        # One range of long sides would train a target of another shape at the wrong scale.
+        "CLASS_DIST.STRONG_LONG_SIDE": [],
     }
 
 
