@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from class_dist import ClassDistTrainer, load_config
@@ -55,13 +56,16 @@ def test_large_boxes_on_large_images_stay_within_the_budget():
     assert pytest.approx(CPU.pixels, rel=0.1) == cfg.INPUT.MIN_SIZE_TEST * cfg.INPUT.MAX_SIZE_TEST
 
 
-def test_a_target_of_another_shape_is_trained_at_the_scale_that_it_is_tested_at(tmp_path):
-    cfg, wide, square = base(), data((900, 300), (60, 60)), data((600, 600), (60, 60))
+def test_a_squarer_target_gets_the_sources_pixels_in_training_and_in_testing(tmp_path):
+    cfg, wide, square = base(), data((1200, 300), (90, 90)), data((600, 600), (90, 90))
     tailor(cfg, RunData(wide.source, square.source, {}), stated=())
-    Image.new("RGB", (600, 600)).save(tmp_path / "a.png")
+    views, picture = Views.from_config(cfg), Image.new("RGB", (600, 600))
+    assert views.test_of(Image.new("RGB", (1200, 300)))["image"].shape == (3, 192, 768)
+    assert views.test_of(picture)["image"].shape == (3, 384, 384)
+    picture.save(tmp_path / "a.png")
     record = square.source.records[0] | {"file_name": str(tmp_path / "a.png")}
-    sides = [Views.from_config(cfg).strong(record)["image"].shape[1] for _ in range(9)]
-    assert sides == pytest.approx([cfg.INPUT.MIN_SIZE_TEST] * 9, rel=0.15)
+    torch.manual_seed(0)
+    assert {views.strong(record)["image"].shape[1] for _ in range(20)} == {165, 384, 439}
 
 
 def test_the_users_settings_stand_and_the_rest_follow_them():

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from detectron2.config import CfgNode
 
+from class_dist.data.views import fitting_scale
 from class_dist.engine.anchors import fit_anchors, share_seen, sizes_at_test_scale
 from class_dist.engine.run_data import RunData
 from class_dist.settings import merge
@@ -41,12 +42,9 @@ def tailor(cfg: CfgNode, data: RunData, stated: Collection[str]) -> None:
     def choose(settings: dict[str, object]) -> None:
         merge(cfg, {key: value for key, value in settings.items() if key not in stated})
 
-    if "INPUT.MIN_SIZE_TEST" in stated:
-        short_side = cfg.INPUT.MIN_SIZE_TEST
-    else:
-        short_side = _short_side(recipe, data)
-    if short_side:
-        choose(_view_sizes(short_side, data))
+    size_stated = "INPUT.MIN_SIZE_TEST" in stated
+    if short_side := cfg.INPUT.MIN_SIZE_TEST if size_stated else _short_side(recipe, data):
+        choose(_view_sizes(short_side, data, size_stated))
     sizes = sizes_at_test_scale(cfg, data.source)
     anchors_stated = any(key.startswith("MODEL.ANCHOR_GENERATOR") for key in stated)
     if not anchors_stated and share_seen(cfg, sizes, recipe.stride) < 0.95:
@@ -83,13 +81,15 @@ def _aspects(image_sizes: np.ndarray) -> np.ndarray:
     return image_sizes.max(axis=1) / image_sizes.min(axis=1)
 
 
-def _view_sizes(short_side: int, data: RunData) -> dict[str, object]:
+def _view_sizes(short_side: int, data: RunData, stated: bool) -> dict[str, object]:
+    """The source gets `short_side`; unless that is `stated`, a squarer target as many pixels."""
     aspects = [np.median(_aspects(d.image_sizes())) for d in (data.source, data.target) if d]
     widest = short_side * max(aspects)
+    tallest = short_side if stated else round(short_side * math.sqrt(aspects[0] / min(aspects)))
     return {
-        "INPUT.MIN_SIZE_TEST": short_side,
+        "INPUT.MIN_SIZE_TEST": tallest,
         "INPUT.MAX_SIZE_TEST": math.ceil(widest),
-        "INPUT.MIN_SIZE_TRAIN": [round(short_side * scale) for scale in (6 / 7, 1, 8 / 7)],
+        "INPUT.MIN_SIZE_TRAIN": [round(short_side * 6 / 7), tallest, round(tallest * 8 / 7)],
         "INPUT.MAX_SIZE_TRAIN": math.ceil(widest * 1.15),
         # One range of long sides would train a target of another shape at the wrong scale.
         "CLASS_DIST.STRONG_LONG_SIDE": [],
@@ -111,8 +111,9 @@ def _labeller(cfg: CfgNode, data: RunData) -> dict[str, object]:
     own = cfg.CLASS_DIST.LABELLER
     seen = _LABELLER_EPOCHS * min(own.IMAGES, len(data.source.records))
     enough = max(_LABELLER_FEWEST, seen // cfg.SOLVER.IMG_PER_BATCH_LABEL)
-    pixels = cfg.INPUT.MIN_SIZE_TEST**2 * np.median(_aspects(data.source.image_sizes()))
-    zoom = max(1.0, round(math.sqrt(_LABELLER_PIXELS / max(pixels, 1)), 2))
+    width, height = np.median(data.source.image_sizes(), axis=0).tolist()
+    scale = fitting_scale(width, height, cfg.INPUT.MIN_SIZE_TEST, cfg.INPUT.MAX_SIZE_TEST)
+    zoom = max(1.0, round(math.sqrt(_LABELLER_PIXELS / (width * height)) / scale, 2))
     return {
         "CLASS_DIST.LABELLER.ITERATIONS": min(own.ITERATIONS, enough, cfg.SOLVER.MAX_ITER // 2 + 1),
         "CLASS_DIST.LABELLER.ZOOM": min(own.ZOOM, zoom),
@@ -123,8 +124,9 @@ def describe(cfg: CfgNode) -> str:
     own, burn_in = cfg.CLASS_DIST, cfg.SEMISUPNET.BURN_UP_STEP
     labeller = f"a labeller of {own.LABELLER.ITERATIONS}; " * (own.TARGET_LABELS == "labeller")
     return (
-        f"Recipe: {cfg.MODEL.BACKBONE.NAME} on {cfg.MODEL.DEVICE}; images with a short side "
-        f"of {cfg.INPUT.MIN_SIZE_TEST}; anchors {cfg.MODEL.ANCHOR_GENERATOR.SIZES}; batches of "
+        f"Recipe: {cfg.MODEL.BACKBONE.NAME} on {cfg.MODEL.DEVICE}; images within "
+        f"{cfg.INPUT.MIN_SIZE_TEST} × {cfg.INPUT.MAX_SIZE_TEST}; "
+        f"anchors {cfg.MODEL.ANCHOR_GENERATOR.SIZES}; batches of "
         f"{cfg.SOLVER.IMG_PER_BATCH_LABEL} + {cfg.SOLVER.IMG_PER_BATCH_UNLABEL}; {burn_in} "
         f"iterations of burn-in and {max(0, cfg.SOLVER.MAX_ITER - burn_in)} of self-training; "
         f"{labeller}τ {own.TAU}. config.yaml has every setting."
