@@ -1,4 +1,4 @@
-# The CPU benchmark's table. All but target_only start from one burn-in.
+# The Mean Teacher methods on the CPU benchmark. All but target_only start from one burn-in.
 settings:
   SOLVER.MAX_ITER: 3300
 methods:
@@ -14,6 +14,5 @@ methods:
     config: ../bdd_day_to_night/class_dist.yaml
     settings: {CLASS_DIST.ESTIMATOR: counted}
   true_ratio: ../bdd_day_to_night/true_ratio.yaml
-  best: ../bdd_day_to_night/best.yaml
   target_only: ../bdd_day_to_night/target_only.yaml
   all_labels: ../bdd_day_to_night/all_labels.yaml
