@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 
 from class_dist import evaluate
+from class_dist.pseudo_labels.snapshots import read_detections
 from runs import CONFIG, metrics, same_weights, settings, tiny, train_net_command, weights
 
 os.environ["GLOO_SOCKET_IFNAME"] = "lo"
@@ -42,6 +43,16 @@ def test_torchrun_processes_agree_though_one_has_no_pseudo_labels(scenes, tmp_pa
     assert sorted(shared.read_text()[2:-2].split("}, {")) == sorted(
         alone.read_text()[2:-2].split("}, {")
     )
+
+
+def test_two_processes_share_the_labellers_work(scenes, tmp_path):
+    changes = {"CLASS_DIST.TARGET_LABELS": "labeller", "CLASS_DIST.LABELLER.ITERATIONS": 2}
+    changes |= {"CLASS_DIST.LABELLER.ZOOM": 0.5, "CLASS_DIST.OPTIMIZER": "muon"}
+    command = train_net_command(scenes, tmp_path, changes, ["--num-gpus", "2"])
+    subprocess.run(command, check=True, timeout=240)
+    labelled = read_detections(tmp_path / "labeller/detections_2.json")
+    assert sorted(map(Path, labelled)) == sorted((scenes / "dusk").iterdir())
+    assert any("loss_cls_target" in row for row in metrics(tmp_path))
 
 
 def test_a_stopped_and_resumed_num_gpus_run_equals_one_on_two_machines(scenes, tmp_path):

@@ -3,6 +3,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from class_dist import hardware
 from class_dist.engine.muon import Muon, orthogonalised
 
 
@@ -15,7 +16,9 @@ def test_any_matrix_keeps_its_directions_and_loses_their_sizes(rows, columns, po
     torch.testing.assert_close(found, torch.eye(len(right)), atol=0.4, rtol=0)
 
 
-def test_it_steps_as_pytorchs_muon_and_adamw_do():
+@pytest.mark.parametrize("bfloat16", [False, True])
+def test_it_steps_as_pytorchs_muon_and_adamw_do(monkeypatch, bfloat16):
+    monkeypatch.setattr(hardware, "has_bfloat16", lambda device: bfloat16)
     torch.manual_seed(0)
     kernel, head, bias = (torch.randn(shape) for shape in [(64, 16, 3, 3), (5, 64), (64,)])
     ours = [torch.nn.Parameter(each.clone()) for each in (kernel, head, bias)]

@@ -3,15 +3,14 @@ import pytest
 import torch
 from clip.model import CLIP, build_model
 
-from class_dist import UserError
-from class_dist.ratios import transformer
+from class_dist import UserError, hardware
 from class_dist.ratios.clip_model import Clip
 from class_dist.ratios.embedding import Embedder
 
 
 @pytest.mark.parametrize("bfloat16, tolerance", [(False, 1e-5), (True, 2e-2)])
 def test_the_faster_transformer_computes_what_clips_does(monkeypatch, bfloat16, tolerance):
-    monkeypatch.setattr(transformer, "has_bfloat16", lambda device: bfloat16)
+    monkeypatch.setattr(hardware, "has_bfloat16", lambda device: bfloat16)
     torch.manual_seed(0)
     state = CLIP(16, 32, 2, 128, 8, 4, 8, 64, 1, 1).state_dict()
     state = {name: value + 0.05 * torch.randn_like(value) for name, value in state.items()}
