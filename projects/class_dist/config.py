@@ -107,6 +107,8 @@ def add_class_dist_config(cfg: CfgNode) -> None:
     own.LABELLER.ITERATIONS = 1000
     own.LABELLER.IMAGES = 500  # Of the source: those richest in objects, and most in rare ones.
     own.LABELLER.ZOOM = 1.5  # DINOv2 sees the test view at this scale.
+    # In place of MIN_THRESHOLD. A sure labeller's mean score would stay over τ down to any junk.
+    own.LABELLER.MIN_THRESHOLD = 0.2
     own.LABELLER.DOUBT = 0.3  # From this score to its threshold, a detection is not background.
     own.LABELLER.FOLDER = ""  # Where it is trained, or already has been. By default, labeller/.
 

@@ -72,6 +72,15 @@ def test_the_student_learns_the_labellers_labels(scenes, taught):
         export(taught / "labeller", taught / "plain")
 
 
+def test_no_threshold_falls_below_the_labellers_floor(scenes, taught, tmp_path):
+    def thresholds(run):
+        return [v for row in metrics(run) for k, v in row.items() if "pseudo/threshold/" in k]
+
+    floor = min(thresholds(taught)) + 0.002
+    train(tiny(scenes, tmp_path, LABELLER | {"CLASS_DIST.LABELLER.MIN_THRESHOLD": floor}))
+    assert min(thresholds(tmp_path)) >= floor
+
+
 def test_it_resumes_exactly_and_never_reads_the_targets_labels(scenes, taught, tmp_path):
     changes = LABELLER | {"DATASETS.TRAIN_UNLABEL": scenes / "dusk.json"}
     train(tiny(scenes, tmp_path, changes))

@@ -1,4 +1,4 @@
-"""Muon (Jordan et al., 2024), which learns far more than AdamW in a few thousand steps.
+"""Muon, which learns far more than AdamW in a few thousand steps.
 
 PyTorch's own takes no convolutions, and computes in bfloat16 even where that is emulated.
 """

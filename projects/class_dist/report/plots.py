@@ -81,6 +81,16 @@ def bars(title: str, groups: Mapping[str, Mapping[str, float]], digits: int = 3)
     return figure
 
 
+def course(
+    title: str, curves: Mapping[str, Curve], levels: Mapping[str, float] | None = None
+) -> Figure | None:
+    """Lines; or bars, for values that were set only once."""
+    if any(len(curve) > 1 for curve in curves.values()):
+        return lines(title, curves, levels=levels)
+    values = {name: value for name, curve in curves.items() for value in curve.values()}
+    return bars(title, {"": values and values | dict(levels or {})}, digits=2)
+
+
 def against_time(rows: Sequence[Mapping[str, Any]]) -> Figure | None:
     curves = {_marked(row): {s / 60: score for s, score in row["curve"]} for row in rows}
     return lines("mAP50", curves, x="minutes of training")

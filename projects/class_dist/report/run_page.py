@@ -84,14 +84,13 @@ def _ratios_and_thresholds(
     ratios["true"] = labelled_ratio(truth) if truth else {}
     common = sorted(run.classes, key=lambda name: -ratios["source"].get(name, 0))[:_MOST_LINES]
     some = f", of the {_MOST_LINES} commonest" * (len(run.classes) > _MOST_LINES)
+    thresholds = {name: run.series(f"pseudo/threshold/{name}") for name in common}
+    count = {"pseudo-labels": run.series("pseudo/objects_per_image")}
+    true = {"true": truth.counts().sum(axis=1).mean()} if truth else {}
     return [
         plots.bars("Class ratios", ratios),
-        plots.lines(f"Thresholds{some}", {c: run.series(f"pseudo/threshold/{c}") for c in common}),
-        plots.lines(
-            "Objects per target image",
-            {"pseudo-labels": run.series("pseudo/objects_per_image")},
-            levels={"true": truth.counts().sum(axis=1).mean()} if truth else {},
-        ),
+        plots.course(f"Thresholds{some}", thresholds),
+        plots.course("Objects per target image", count, levels=true),
     ]
 
 

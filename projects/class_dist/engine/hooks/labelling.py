@@ -38,7 +38,8 @@ class Labelling(ThresholdUpdates):
         assert trainer.data.target
         self._taught, records = True, self._needed(trainer.data.target.records)
         found = self._detections(labeller_config(trainer.cfg), records)
-        scores = RankedScores.of(list(found.values()), len(trainer.data.classes), own.MIN_THRESHOLD)
+        floor = own.LABELLER.MIN_THRESHOLD
+        scores = RankedScores.of(list(found.values()), len(trainer.data.classes), floor)
         # Every label is a hard one.
         thresholds = replace(levels := self._thresholds(scores), reliable=levels.keep)
         if trainer.iter == trainer.burn_in:
