@@ -17,6 +17,7 @@ from class_dist.files import read_json, reading
 from class_dist.nested import flatten
 
 VOC = "VOC-style, ignoring crowd boxes"
+_FLATTERY = 0.1
 
 
 @dataclass(frozen=True)
@@ -112,11 +113,22 @@ class RunRecord:
         """A difference in the label-free score that is too small to go by."""
         return max(self.series("select/noise").values(), default=0)
 
+    @property
+    def flattery(self) -> float:
+        """How far the label-free score may overrate burn-in, beside a labeller's student.
+
+        The score cannot see an object that burn-in misses on both views.
+        """
+        at_burn_in = self.candidates("label_free").get(self.burn_in, 0)
+        return _FLATTERY * at_burn_in if self.target_labels == "labeller" else 0
+
     def chosen_by(self, rule: str) -> int | None:
         """The iterations done at the checkpoint that `rule` takes: the latest of the best."""
         if rule == "last":
             return max(self.scored_at or self.rows, default=0)
         scores = self.candidates(rule)
+        if rule == "label_free" and self.burn_in in scores:
+            scores[self.burn_in] -= self.flattery
         least = max(scores.values(), default=0) - self.noise * (rule == "label_free")
         return max((done for done, score in scores.items() if score >= least), default=None)
 

@@ -34,10 +34,9 @@ def verdict(run: RunRecord) -> Verdict | None:
         if {run.burn_in, done} <= each.keys()
     ]
     evidence += ["So the run keeps the detector from the end of burn-in."] * (chosen == run.burn_in)
-    return Verdict(
-        word_for(scores[done] - scores[run.burn_in], run.noise),
-        [*evidence, *symptoms(run).values()],
-    )
+    change = scores[done] - scores[run.burn_in]
+    word = word_for(change, run.noise + run.flattery * (change < 0))
+    return Verdict(word, [*evidence, *symptoms(run).values()])
 
 
 def symptoms(run: RunRecord) -> dict[str, str]:
