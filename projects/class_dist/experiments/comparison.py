@@ -163,9 +163,9 @@ def _curve(group: Group) -> list[tuple[float, float]]:
     """The mean seconds of training and mAP50, wherever every seed has both."""
     points = [
         {
-            done: (seconds, run.scores(done)["AP50"])
-            for done, seconds in run.series("train_seconds").items()
-            if "AP50" in run.scores(done)
+            done: (run.rows[done]["train_seconds"], run.scores(done)["AP50"])
+            for done in run.scored_at
+            if "train_seconds" in run.rows[done]
         }
         for run in group
     ]

@@ -12,11 +12,11 @@ from torch.nn import functional as F
 
 from class_dist.pretrained import load_pretrained
 from class_dist.ratios.dinov2 import Dinov2
+from class_dist.ratios.embedding import PATCH_STEP, quantised
 
 _PATCH = 14
 _DEPTHS = (0.5, 0.75, 1)  # Earlier blocks know where an object ends, and the last what it is.
 _TILE = 24  # The most patches along a tile's side. Attention within tiles keeps the cost linear.
-_STEP = 0.1  # Features are held in 8 bits. Their values have variance 1.
 _CACHE_BYTES = 3 * 2**30
 
 
@@ -47,7 +47,7 @@ class FrozenDinov2(Backbone):
         with torch.no_grad(), torch.autocast(x.device.type, enabled=False):
             frozen = torch.stack([self._features(image) for image in x]).permute(0, 3, 1, 2)
         size = [side // 8 for side in x.shape[2:]]
-        fine = self.fine(F.interpolate(self.spread(frozen * _STEP), size, mode="bilinear"))
+        fine = self.fine(F.interpolate(self.spread(frozen * PATCH_STEP), size, mode="bilinear"))
         return {"p3": fine, "p4": self.coarse(fine)}
 
     def _features(self, image: torch.Tensor) -> torch.Tensor:
@@ -69,7 +69,7 @@ class FrozenDinov2(Backbone):
         for band in pixels.chunk(down, dim=2):
             tiles = self._network.layers(torch.cat(band.chunk(across, dim=3)), _DEPTHS)
             bands.append(torch.cat(tiles.unflatten(1, (rows, columns)).unbind(), dim=1))
-        return (torch.cat(bands) / _STEP).round().clamp(-127, 127).char()
+        return quantised(torch.cat(bands))
 
 
 def tiling(pixels: float) -> tuple[int, int]:

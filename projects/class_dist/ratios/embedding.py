@@ -20,7 +20,12 @@ CLIP_WEIGHTS = "timm/vit_base_patch32_clip_224.openai"  # OpenAI's ViT-B/32.
 DINO_WEIGHTS = "facebook/dinov2-small"
 Grid = tuple[int, int]  # Rows and columns of patches.
 _BATCH = 16
-_STEP = 0.1  # Patches are stored in 8 bits. Their values have variance 1.
+PATCH_STEP = 0.1  # Patches are stored in 8 bits. Their values have variance 1.
+
+
+def quantised(patches: Any) -> Any:
+    """A tensor of patches as 8-bit multiples of PATCH_STEP."""
+    return (patches / PATCH_STEP).round().clamp(-127, 127).char()
 
 
 def _weights_key(weights: str) -> str:
@@ -104,11 +109,11 @@ class Embedder:
         def encode(places: list[int]) -> Iterator[Any]:
             dino = self._dino
             for image in _in_threads(lambda i: dino.pixels(read_image(files[i]), grids[i]), places):
-                yield (dino.patches(image) / _STEP).round().clamp(-127, 127).char()
+                yield quantised(dino.patches(image))
 
         stored = _cached("DINOv2", self.patch_keys(files, grids), encode)
         for value, (rows, columns) in zip(stored, grids, strict=True):
-            yield np.frombuffer(value, np.int8).reshape(rows * columns, -1) * np.float32(_STEP)
+            yield np.frombuffer(value, np.int8).reshape(rows * columns, -1) * np.float32(PATCH_STEP)
 
     @cached_property
     def _clip(self) -> Any:
